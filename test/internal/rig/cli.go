@@ -1,0 +1,158 @@
+package rig
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+)
+
+// CLI runs leasereap in an environment of its own. Set the fields before use.
+type CLI struct {
+	Home     string   // a scratch home, which is also the working directory
+	Env      []string // further variables, as KEY=value
+	Backend  string   // --backend for Sweep and Watch
+	PidSpace string   // --pid-space for all but Run; preset to what sees the rig's owners
+	Sandbox  Sandbox
+
+	t testing.TB
+}
+
+// NewCLI returns a CLI with an empty home.
+func NewCLI(t testing.TB) *CLI {
+	t.Helper()
+	return &CLI{Home: TempDir(t), PidSpace: defaultPidSpace(), t: t}
+}
+
+func (c *CLI) command(args []string) *exec.Cmd {
+	c.t.Helper()
+	// Built from nothing, so that no override of the developer's leads to real leases.
+	env := []string{"HOME=" + c.Home, "USERPROFILE=" + c.Home}
+	for _, key := range []string{"XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "APPDATA", "LOCALAPPDATA"} {
+		env = append(env, key+"="+filepath.Join(c.Home, strings.ToLower(key)))
+	}
+	env = append(env, "PATH="+os.Getenv("PATH"))
+	cmd := c.Sandbox.command(c.t, append(env, c.Env...), Binary(c.t), args...)
+	cmd.Dir = c.Home
+	return cmd
+}
+
+// judging is the command line of a command that gives verdicts.
+func (c *CLI) judging(name string, args []string) []string {
+	line := []string{name}
+	if c.PidSpace != "" {
+		line = append(line, "--pid-space", c.PidSpace)
+	}
+	return append(line, args...)
+}
+
+// reaping is the command line of a command that acts on them.
+func (c *CLI) reaping(name string, args []string) []string {
+	if c.Backend != "" {
+		args = append([]string{"--backend", c.Backend}, args...)
+	}
+	if c.Backend == "poll" {
+		args = append([]string{"--poll-interval", "10ms"}, args...)
+	}
+	return c.judging(name, args)
+}
+
+// Result is how a command ended.
+type Result struct {
+	Stdout, Stderr string
+	Code           int
+
+	t testing.TB
+}
+
+// Run runs leasereap to its end, with exactly these arguments.
+func (c *CLI) Run(args ...string) Result {
+	c.t.Helper()
+	var stdout, stderr bytes.Buffer
+	cmd := c.command(args)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	Must(c.t, cmd.Start())
+	code := finish(c.t, cmd)
+	r := Result{stdout.String(), stderr.String(), code, c.t}
+	c.t.Logf("leasereap %q: exit %d\n%.4000s%s", args, r.Code, r.Stdout, r.Stderr)
+	if strings.Contains(r.Stdout+r.Stderr, Secret) {
+		c.t.Error("the output shows a token")
+	}
+	return r
+}
+
+// finish waits for a started command and returns its exit code, or -1 for a
+// signal.
+func finish(t testing.TB, cmd *exec.Cmd) int {
+	t.Helper()
+	overdue := time.AfterFunc(patience, func() { _ = cmd.Process.Kill() })
+	_ = cmd.Wait()
+	if !overdue.Stop() {
+		t.Errorf("leasereap had not ended after %v", patience)
+	}
+	return cmd.ProcessState.ExitCode()
+}
+
+// Exits checks the exit code.
+func (r Result) Exits(code int) Result {
+	r.t.Helper()
+	if r.Code != code {
+		r.t.Fatalf("exit code %d, want %d", r.Code, code)
+	}
+	return r
+}
+
+// Events parses stdout.
+func (r Result) Events() Events {
+	r.t.Helper()
+	var events Events
+	for line := range strings.Lines(r.Stdout) {
+		e, err := parseEvent([]byte(line))
+		Must(r.t, err)
+		events = append(events, e)
+	}
+	return events
+}
+
+// Sweep runs `leasereap sweep`.
+func (c *CLI) Sweep(args ...string) Result {
+	c.t.Helper()
+	return c.Run(c.reaping("sweep", args)...)
+}
+
+// Explain runs `leasereap explain`.
+func (c *CLI) Explain(path string) Result {
+	c.t.Helper()
+	return c.Run(c.judging("explain", []string{path})...)
+}
+
+// Status runs `leasereap status`.
+func (c *CLI) Status(args ...string) Result {
+	c.t.Helper()
+	return c.Run(c.judging("status", args)...)
+}
+
+// Row is a line of `leasereap status --json`.
+type Row struct {
+	Path, Source, Verdict, Reason string
+	PID                           int
+}
+
+// Rows runs `leasereap status --json` and returns its lines by path.
+func (c *CLI) Rows(sources ...string) map[string]Row {
+	c.t.Helper()
+	rows := map[string]Row{}
+	for line := range strings.Lines(c.Status(append([]string{"--json"}, sources...)...).Exits(0).Stdout) {
+		var row Row
+		Must(c.t, json.Unmarshal([]byte(line), &row))
+		if _, twice := rows[row.Path]; twice {
+			c.t.Errorf("status lists %s twice", row.Path)
+		}
+		rows[row.Path] = row
+	}
+	return rows
+}

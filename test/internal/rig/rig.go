@@ -1,0 +1,194 @@
+// Package rig runs the leasereap binary against real processes and files.
+//
+// Every helper process is the test binary itself, started again in a role, so
+// a cross-compiled suite needs no shell and no other program. A package that
+// uses the rig must call [Main] from its TestMain.
+//
+// The environment can set:
+//
+//	LEASEREAP_BIN           the binary to test, instead of building one; every uid must be able to run it
+//	LEASEREAP_TEST_BACKEND  the only back end that [EachBackend] tries
+//	CI=true                 fail where a test would skip for want of root or a tool
+package rig
+
+import (
+	"flag"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+const (
+	binEnv     = "LEASEREAP_BIN"
+	backendEnv = "LEASEREAP_TEST_BACKEND"
+	roleEnv    = "LEASEREAP_TEST_ROLE"
+
+	// patience bounds every wait. Only a failing test uses it up.
+	patience = 30 * time.Second
+)
+
+// roles are the programs that the test binary can be instead of a test.
+var roles = map[string]func() error{"owner": serveOwner}
+
+func init() {
+	// Some roles act on the main thread, and only init can claim it.
+	if os.Getenv(roleEnv) != "" {
+		runtime.LockOSThread()
+	}
+}
+
+// Main runs the tests, or the role that this process was started for.
+func Main(m *testing.M) {
+	if role := os.Getenv(roleEnv); role != "" {
+		exitRole(roles[role]())
+	}
+	// These tests mostly wait, so the default of one for each core is too few.
+	_ = flag.Set("test.parallel", "8")
+	code := m.Run()
+	if buildDir != "" {
+		_ = os.RemoveAll(buildDir)
+	}
+	os.Exit(code)
+}
+
+func exitRole(err error) {
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", os.Getenv(roleEnv), err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+var (
+	buildDir  string
+	buildOnce = sync.OnceValues(build)
+)
+
+// Binary returns the path of the leasereap under test.
+func Binary(t testing.TB) string {
+	t.Helper()
+	path, err := buildOnce()
+	Must(t, err)
+	return path
+}
+
+func build() (string, error) {
+	if path := os.Getenv(binEnv); path != "" {
+		return filepath.Abs(path)
+	}
+	gomod, err := exec.Command("go", "env", "GOMOD").Output()
+	if err != nil {
+		return "", fmt.Errorf("find the module (or set %s): %w", binEnv, err)
+	}
+	root := filepath.Dir(strings.TrimSpace(string(gomod)))
+	noteSources(root)
+	if buildDir, err = sharedTempDir(); err != nil {
+		return "", err
+	}
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", buildDir, "./cmd/leasereap")
+	cmd.Dir = root
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build leasereap: %w\n%s", err, out)
+	}
+	return exec.LookPath(filepath.Join(buildDir, "leasereap"))
+}
+
+// noteSources lists the module's folders. go test keys its cache on what a
+// test opens, and would otherwise replay a pass after the product has changed.
+func noteSources(root string) {
+	_ = filepath.WalkDir(root, func(path string, d fs.DirEntry, err error) error {
+		if err == nil && d.IsDir() && path != root && strings.HasPrefix(d.Name(), ".") {
+			return filepath.SkipDir
+		}
+		return nil
+	})
+}
+
+// TempDir is like t.TempDir, but other uids can enter it and its path holds
+// no symlink, so that it compares equal to the paths in events.
+func TempDir(t testing.TB) string {
+	t.Helper()
+	dir, err := sharedTempDir()
+	Must(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(dir) }) // Fails under Wine, which is no fault of the test.
+	return dir
+}
+
+func sharedTempDir() (string, error) {
+	dir, err := os.MkdirTemp("", "leasereap-test-")
+	if err != nil {
+		return "", err
+	}
+	if err := os.Chmod(dir, 0o755); err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(dir)
+}
+
+// EachBackend runs test in parallel on each back end of this OS.
+func EachBackend(t *testing.T, test func(t *testing.T, backend string)) {
+	t.Helper()
+	names := backends
+	if name := os.Getenv(backendEnv); name != "" {
+		names = []string{name}
+	}
+	for _, name := range names {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, name)
+		})
+	}
+}
+
+// Root names root's privileges to [Need].
+const Root = "root"
+
+// Need gives up on the test unless each of needs, [Root] or a program's name,
+// is at hand.
+func Need(t testing.TB, needs ...string) {
+	t.Helper()
+	for _, need := range needs {
+		if need == Root {
+			if os.Geteuid() != 0 {
+				Lacking(t, need)
+			}
+		} else if _, err := exec.LookPath(need); err != nil {
+			Lacking(t, need)
+		}
+	}
+}
+
+// Lacking skips the test for want of something, or fails it under CI=true.
+func Lacking(t testing.TB, what string) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatalf("needs %s, and CI=true forbids a skip", what)
+	}
+	t.Skipf("needs %s", what)
+}
+
+// Must ends the test on an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Eventually waits until done reports true.
+func Eventually(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(2 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}

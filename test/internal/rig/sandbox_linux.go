@@ -1,0 +1,135 @@
+package rig
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+// Two uids with no privilege. They need no account.
+const (
+	User      = 61001
+	OtherUser = 61002
+)
+
+// Sandbox is where a process runs. The zero value is beside the test; any
+// other needs root.
+type Sandbox struct {
+	UID        int  // run as this uid and gid
+	Container  bool // run in new pid and mount namespaces, as pid 1
+	InnerPID   int  // with Container: run under an init, with about this pid
+	OuterProc  bool // with Container: keep the /proc of the outer namespace
+	BootOffset int  // run in a time namespace that booted this many seconds earlier
+}
+
+// Unprivileged is a sandbox in which file modes count, whoever runs the test.
+func Unprivileged() Sandbox {
+	if os.Geteuid() == 0 {
+		return Sandbox{UID: User}
+	}
+	return Sandbox{}
+}
+
+// Give makes the sandbox's uid the owner of everything under root.
+func (s Sandbox) Give(t testing.TB, root string) {
+	t.Helper()
+	if s.UID == 0 {
+		return
+	}
+	Must(t, filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
+		return errors.Join(err, os.Lchown(path, s.UID, s.UID))
+	}))
+}
+
+// launch is what the "enter" role is to do.
+type launch struct {
+	Sandbox
+	Argv, Env []string
+}
+
+func init() { roles["enter"] = enter }
+
+func (s Sandbox) command(t testing.TB, env []string, path string, args ...string) *exec.Cmd {
+	t.Helper()
+	cmd := exec.Command(path, args...)
+	cmd.Env = env
+	if s != (Sandbox{}) {
+		Need(t, Root)
+		spec, err := json.Marshal(launch{s, cmd.Args, env})
+		Must(t, err)
+		cmd = exec.Command(self(), string(spec))
+		cmd.Env = []string{roleEnv + "=enter"}
+	}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	if s.Container {
+		needNamespaces(t)
+		cmd.SysProcAttr.Cloneflags = containerFlags
+	}
+	if s.BootOffset != 0 {
+		needTimeNamespaces(t)
+	}
+	return cmd
+}
+
+// enter does the steps that SysProcAttr cannot, then becomes the program.
+func enter() error {
+	var l launch
+	if err := json.Unmarshal([]byte(os.Args[1]), &l); err != nil {
+		return err
+	}
+	if l.Container && !l.OuterProc {
+		if err := mountOwnProc(); err != nil {
+			return err
+		}
+	}
+	if l.InnerPID != 0 {
+		if err := setNextPID(l.InnerPID); err != nil {
+			return err
+		}
+	}
+	if l.BootOffset != 0 {
+		if err := shiftBoot(l.BootOffset); err != nil {
+			return err
+		}
+	}
+	if l.UID != 0 {
+		if err := errors.Join(syscall.Setgroups(nil), syscall.Setgid(l.UID), syscall.Setuid(l.UID)); err != nil {
+			return fmt.Errorf("become uid %d: %w", l.UID, err)
+		}
+	}
+	if l.InnerPID == 0 {
+		return syscall.Exec(l.Argv[0], l.Argv, l.Env)
+	}
+	cmd := exec.Command(l.Argv[0], l.Argv[1:]...)
+	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = l.Env, os.Stdin, os.Stdout, os.Stderr
+	return cmd.Run()
+}
+
+// shiftBoot makes a time namespace, which the caller joins at its next exec.
+func shiftBoot(seconds int) error {
+	if err := unix.Unshare(unix.CLONE_NEWTIME); err != nil {
+		return fmt.Errorf("make a time namespace: %w", err)
+	}
+	return os.WriteFile("/proc/self/timens_offsets", fmt.Appendf(nil, "boottime %d 0", seconds), 0)
+}
+
+func needTimeNamespaces(t testing.TB) {
+	t.Helper()
+	needNamespaces(t)
+	var name unix.Utsname
+	Must(t, unix.Uname(&name))
+	var major, minor int
+	_, err := fmt.Sscanf(unix.ByteSliceToString(name.Release[:]), "%d.%d", &major, &minor)
+	Must(t, err)
+	if _, err := os.Stat("/proc/self/timens_offsets"); err != nil || major*100+minor < 602 {
+		Lacking(t, "time namespaces that exec joins (Linux 6.2)")
+	}
+}
