@@ -1,0 +1,118 @@
+// Package fallback hears of exits by looking at each watched process in turn.
+// It needs nothing from the kernel but that look, so it serves where no other
+// back end can, and it is the default on Termux.
+package fallback
+
+import (
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/leasereap/leasereap/watcher/process"
+)
+
+// New returns a back end that looks once in each interval, and keeps no timer
+// while it has nothing to watch.
+func New(exits chan<- process.Exit, interval time.Duration) process.Backend {
+	p := &poller{
+		exits: exits, interval: interval,
+		watched: map[process.Identity]sight{},
+		wake:    make(chan struct{}, 1), done: make(chan struct{}),
+	}
+	p.running.Go(p.run)
+	return p
+}
+
+type poller struct {
+	exits    chan<- process.Exit
+	interval time.Duration
+	wake     chan struct{}
+	done     chan struct{}
+	stop     sync.Once
+	running  sync.WaitGroup
+
+	mu      sync.Mutex
+	watched map[process.Identity]sight
+}
+
+// sight is how well we could see a process. Without a pin, a change in it is
+// the only sign that a hidden pid has changed hands.
+type sight struct{ hidden, foreign bool }
+
+func sightOf(i process.Info) sight { return sight{i.State == process.Hidden, i.Foreign} }
+
+func (p *poller) Watch(id process.Identity) error {
+	info := process.Inspect(id.PID)
+	if info.Outlives(id) {
+		return process.ErrGone
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if _, ok := p.watched[id]; !ok {
+		hidden := id.Start == 0 // as the caller saw it, which may be out of date
+		p.watched[id] = sight{hidden, hidden && info.Foreign}
+	}
+	select {
+	case p.wake <- struct{}{}:
+	default:
+	}
+	return nil
+}
+
+func (p *poller) Unwatch(id process.Identity) { p.forget(id) }
+
+func (p *poller) forget(id process.Identity) (watched bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	_, watched = p.watched[id]
+	delete(p.watched, id)
+	return watched
+}
+
+func (p *poller) Close() error {
+	p.stop.Do(func() { close(p.done) })
+	p.running.Wait()
+	return nil
+}
+
+func (p *poller) run() {
+	for {
+		select {
+		case <-p.wake:
+		case <-p.done:
+			return
+		}
+		for more := true; more; {
+			select {
+			case <-time.After(p.interval):
+				more = p.pass()
+			case <-p.done:
+				return
+			}
+		}
+	}
+}
+
+// pass looks at every watched process, and reports whether there was any.
+func (p *poller) pass() bool {
+	p.mu.Lock()
+	watched := maps.Clone(p.watched)
+	p.mu.Unlock()
+	for id, before := range watched {
+		info := process.Inspect(id.PID)
+		gone := info.Outlives(id)
+		if !gone && sightOf(info) == before || !p.forget(id) {
+			continue
+		}
+		exit := process.Exit{Identity: id, Backend: "poll", At: time.Now(), Unsure: !gone}
+		if info.Identity == id {
+			exit.Status = func() process.Status { return info.Status }
+		}
+		select {
+		case p.exits <- exit:
+		case <-p.done:
+			return false
+		}
+	}
+	return len(watched) > 0
+}

@@ -1,0 +1,104 @@
+package events
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// maxLine is the most that POSIX lets a pipe take in one piece on Linux.
+const maxLine = 4096
+
+// JSON returns a Sink that writes each event as one line, in one call to w. A
+// line has at most 4 KiB: longer text is cut, and ends in an ellipsis.
+func JSON(w io.Writer) Sink { return &lines{w: w} }
+
+type lines struct {
+	w    io.Writer
+	torn bool // the last write ended within a line
+}
+
+func (l *lines) Write(e Event) error {
+	line, err := e.line()
+	if err != nil {
+		return err
+	}
+	if l.torn {
+		line = append([]byte{'\n'}, line...)
+	}
+	n, err := l.w.Write(line)
+	if n > 0 {
+		l.torn = line[n-1] != '\n'
+	}
+	return err
+}
+
+func (e Event) line() ([]byte, error) {
+	e.Time = e.Time.UTC()
+	for limit := maxLine / 2; ; limit /= 2 {
+		line, err := json.Marshal(&e)
+		if err != nil {
+			return nil, err
+		}
+		// One byte is for the newline, and one for ending a torn line.
+		if line = escapeJSON(line); len(line) <= maxLine-2 || limit == 0 {
+			return append(line, '\n'), nil
+		}
+		e.clip(limit)
+	}
+}
+
+func (e *Event) clip(limit int) {
+	for _, s := range []*string{&e.Message, &e.Error.Message, &e.File.Path, &e.Lease.Row, &e.Host.Name} {
+		*s = clip(*s, limit)
+	}
+	e.Lease.Fields = maps.Clone(e.Lease.Fields)
+	for name, value := range e.Lease.Fields {
+		e.Lease.Fields[name] = clip(value, limit/4) // they matter less than the path
+	}
+}
+
+func clip(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	return strings.ToValidUTF8(s[:limit], "") + "…"
+}
+
+func unprintable(r rune) bool { return !unicode.IsGraphic(r) }
+
+// escapeJSON escapes what encoding/json lets through but a terminal obeys, such
+// as the C1 controls and the marks that reverse text.
+func escapeJSON(line []byte) []byte {
+	if !bytes.ContainsFunc(line, unprintable) {
+		return line
+	}
+	var out []byte
+	for _, r := range string(line) {
+		if !unprintable(r) {
+			out = utf8.AppendRune(out, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			out = fmt.Appendf(out, `\u%04x`, unit)
+		}
+	}
+	return out
+}
+
+// Escape makes text from a record safe to show on a terminal, by writing control
+// characters and invalid UTF-8 as Go would. Other text is unchanged.
+func Escape(s string) string {
+	if utf8.ValidString(s) && !strings.ContainsFunc(s, unprintable) {
+		return s
+	}
+	quoted := strconv.QuoteToGraphic(s)
+	return quoted[1 : len(quoted)-1]
+}

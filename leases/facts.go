@@ -1,0 +1,75 @@
+package leases
+
+import "time"
+
+// Facts is what was found out about a record.
+type Facts struct {
+	Site
+	Clock Clock
+	// Processes are those that have a recorded pid, here or in a container
+	// below us. Zombies are left out.
+	Processes []Process
+	// Lock is the kernel lock of a lease of our own on a local filesystem.
+	Lock Lock
+	// Watched is set if we have had a possible owner pinned.
+	Watched bool
+	// Exited is set if we pinned the confirmed owner and it exited.
+	Exited bool
+}
+
+// Site is where a record was found, as settled when it was first read.
+type Site struct {
+	// OS is "linux", "android", "darwin" or "windows".
+	OS                    string
+	Host, Boot, Namespace string
+	// Remote marks a network or cross-OS filesystem.
+	Remote bool
+	// Exposed marks a folder that processes outside our pid namespace may use.
+	Exposed bool
+	// Vouched is the operator's word that every writer is visible to us.
+	Vouched bool
+	// Arrived marks a record that was written while we watched.
+	Arrived bool
+}
+
+// Lock is the state of a kernel lock.
+type Lock uint8
+
+// The states of a Lock.
+const (
+	NoLock Lock = iota // none was taken, or its state proves nothing
+	Held
+	Free
+)
+
+// Process is something that has a recorded pid.
+type Process struct {
+	// PID is the pid that it knows itself by, and Outer the one that we do.
+	PID, Outer int
+	Name       string
+	// Start is its exact start as we read it, and Started that as wall time.
+	Start   uint64
+	Started time.Time
+	// Shifts are what time namespaces add to Start for other readers.
+	Shifts []time.Duration
+	// ShiftUnknown means that a differing Start proves nothing.
+	ShiftUnknown bool
+	// Hidden means that only the pid is known; Foreign, that kill(2) gives
+	// EPERM while /proc gives ENOENT.
+	Hidden, Foreign bool
+	// Thread marks a kernel thread, or one that leads no process.
+	Thread bool
+	// Self marks our own process, if the clock was not stepped since it began.
+	Self bool
+	// Pinned marks one that we already watch, which the clock may not condemn.
+	Pinned bool
+}
+
+// Clock is what is known about steps of the wall clock.
+type Clock struct {
+	// Drift is how far it was stepped since /proc was mounted.
+	Drift      time.Duration
+	DriftKnown bool
+	// Steady is a time since which we have seen no step, or zero.
+	Steady time.Time
+}

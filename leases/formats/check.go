@@ -1,0 +1,183 @@
+package formats
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+func expected(got, want string) error { return fmt.Errorf("expected %s, got %q", want, got) }
+
+func oneOf(got string, choices ...string) error {
+	if slices.Contains(choices, got) {
+		return nil
+	}
+	return expected(got, `one of "`+strings.Join(choices, `", "`)+`"`)
+}
+
+var (
+	identifier = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	formatName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)
+)
+
+// checker keeps the first mistake, with its key.
+type checker struct {
+	*Format
+	err error
+}
+
+func (c *checker) note(key string, err error) {
+	if c.err == nil && err != nil {
+		c.err = fmt.Errorf("format.%s.%s: %w", c.Name, key, err)
+	}
+}
+
+func (c *checker) need(ok bool, key, want string) {
+	if !ok {
+		c.note(key, errors.New("expected "+want))
+	}
+}
+
+// Check validates the format and prepares it for use. An error names the key.
+func (f *Format) Check() error {
+	if !formatName.MatchString(f.Name) {
+		return fmt.Errorf("format: %w", expected(f.Name, "a name of letters, digits, - and _"))
+	}
+	c := checker{Format: f}
+	c.note("kind", oneOf(f.Kind, "directory", "file", "symlink", "row"))
+	c.note("action", oneOf(cmp.Or(f.Action, "remove"), "remove", "report", "never"))
+	c.entries()
+	c.guard()
+	c.need(f.PID != nil, "pid", `where the pid is, such as { json = "pid" } or { line = 1 }`)
+	values := f.values()
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		for v, at := values[key], key; v != nil; v, at = v.Or, at+".or" {
+			c.value(at, v)
+			c.unit(key, at, v)
+		}
+	}
+	for key, condition := range f.conditions() {
+		c.need(len(condition.Is) > 0, key+".is", `a list of values, such as ["ended"]`)
+	}
+	c.need(len(f.Fields) <= 8, "fields", "at most 8")
+	for name, v := range f.Fields {
+		c.need(identifier.MatchString(name) && len(name) <= 32, "fields."+name, "a name of at most 32 letters, digits and _")
+		c.need(v != nil, "fields."+name, "where the value is")
+	}
+	return c.err
+}
+
+func (c *checker) entries() {
+	row, directory := c.Kind == "row", c.Kind == "directory"
+	c.need(row == (len(c.Match) == 0), "match", `a list of patterns such as ["*.lock"], except with kind = "row"`)
+	for key, patterns := range map[string][]string{"match": c.Match, "exclude": c.Exclude, "contents": c.Contents} {
+		for _, pattern := range patterns {
+			if _, err := path.Match(pattern, ""); err != nil || !plainName(pattern) {
+				c.note(key, expected(pattern, "a pattern for one name, with no slash"))
+			}
+		}
+	}
+	c.need(c.Record == "" || directory && plainName(c.Record), "record", `a file's name, and only with kind = "directory"`)
+	c.need(len(c.Contents) == 0 || directory, "contents", `only with kind = "directory"`)
+	c.need(!c.AnyName || c.Kind == "file", "any_name", `only with kind = "file"`)
+	for key, name := range map[string]string{"table": c.Table, "key": c.Key} {
+		c.need(row && identifier.MatchString(name) || !row && name == "", key, `a plain SQL name with kind = "row", and none otherwise`)
+	}
+	for _, os := range c.NotOn {
+		c.note("not_on", oneOf(os, "linux", "android", "darwin", "windows"))
+	}
+}
+
+func plainName(name string) bool {
+	return name != "" && name != "." && name != ".." && !strings.ContainsAny(name, "/\\\x00")
+}
+
+func (c *checker) guard() {
+	g := c.Guard
+	if g == nil {
+		return
+	}
+	c.need(c.Kind != "row", "guard", `none with kind = "row"`)
+	c.note("guard.kind", oneOf(g.Kind, "mkdir", "flock"))
+	c.need(plainName(g.Name), "guard.name", `a name in the same folder, such as "{name}.guard"`)
+	c.need(g.Kind != "mkdir" || g.Name != "{name}", "guard.name", "a name other than the record's own")
+	c.need(g.Stale == 0 || g.Kind == "mkdir" && time.Duration(g.Stale) >= 2*time.Second, "guard.stale", `at least "2s", and only with kind = "mkdir"`)
+}
+
+func (c *checker) value(key string, v *Value) {
+	text := c.Kind == "file" || c.Record != ""
+	given := 0
+	for _, from := range []struct {
+		key          string
+		given, valid bool
+		needs        string
+	}{
+		{"json", v.JSON != "", text, `kind = "file", or a record file`},
+		{"line", v.Line != 0, text && v.Line > 0, `a number from 1, and kind = "file" or a record file`},
+		{"column", v.Column != "", c.Kind == "row" && identifier.MatchString(v.Column), `a plain SQL name, and kind = "row"`},
+		{"name", v.Name != "", c.Kind != "row", `a kind other than "row"`},
+		{"link", v.Link != "", c.Kind == "symlink", `kind = "symlink"`},
+	} {
+		if from.given {
+			given++
+			c.need(from.valid, key+"."+from.key, from.needs)
+		}
+	}
+	c.need(given == 1, key, "exactly one of json, line, column, name and link")
+	c.need(v.Pattern == "" || v.Line != 0, key+".pattern", "only beside line")
+	if source := cmp.Or(v.Name, v.Link, v.Pattern); source != "" && v.re == nil {
+		re, err := regexp.Compile(source)
+		if err != nil || re.NumSubexp() != 1 {
+			c.note(key, expected(source, "a regular expression with exactly one (group)"))
+			return
+		}
+		v.re = re
+	}
+}
+
+func (c *checker) unit(key, at string, v *Value) {
+	switch key {
+	case "start":
+		c.note(at+".unit", oneOf(v.Unit, slices.Sorted(maps.Keys(startUnits))...))
+	case "written":
+		c.note(at+".unit", oneOf(v.Unit, slices.Sorted(maps.Keys(timeUnits))...))
+	default:
+		c.need(v.Unit == "", at+".unit", "only for start and written")
+	}
+}
+
+func (f *Format) conditions() map[string]*Condition {
+	all := map[string]*Condition{"only": f.Only, "skip": f.Skip, "version": f.Version, "foreign": f.Foreign, "keep": f.Keep}
+	maps.DeleteFunc(all, func(_ string, c *Condition) bool { return c == nil })
+	return all
+}
+
+// values returns every Value by its key. Those that are not given are nil.
+func (f *Format) values() map[string]*Value {
+	all := map[string]*Value{"pid": f.PID, "start": f.Start, "written": f.Written, "host": f.Host, "boot": f.Boot, "namespace": f.Namespace}
+	for key, c := range f.conditions() {
+		all[key] = &c.Value
+	}
+	for name, v := range f.Fields {
+		all["fields."+name] = v
+	}
+	return all
+}
+
+// Columns lists the columns that a "row" format reads, in order of name.
+func (f *Format) Columns() []string {
+	var columns []string
+	for _, v := range f.values() {
+		for ; v != nil; v = v.Or {
+			columns = append(columns, v.Column)
+		}
+	}
+	slices.Sort(columns)
+	return slices.Compact(columns)
+}

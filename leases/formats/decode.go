@@ -1,0 +1,79 @@
+package formats
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/leasereap/leasereap/leases"
+)
+
+// Reading is what a format makes of one entry.
+type Reading struct {
+	leases.Record
+	// Fields are those of the format's that the record has, in order of name.
+	Fields []Field
+	// Keep is set where the format's condition of that name holds.
+	Keep bool
+}
+
+// Field is a value that may be shown.
+type Field struct{ Name, Value string }
+
+var bootID = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
+
+// Decode reads an entry from its name and its content: a file's bytes, a link's
+// target, or a row as a JSON object. It returns false if the entry is no record
+// of this format. A record that it cannot understand has a Problem.
+func (f *Format) Decode(name string, content []byte) (Reading, bool) {
+	d := newDocument(name, content)
+	if f.Only != nil && !d.holds(f.Only) || d.holds(f.Skip) && d.problem == "" {
+		return Reading{}, false
+	}
+	r := Reading{Keep: d.holds(f.Keep)}
+	r.SelfWritten = f.SelfWritten
+	r.Owner = leases.Owner{PID: f.pid(d), Host: d.string(f.Host), Namespace: d.string(f.Namespace)}
+	if text, from := d.get(f.Start); from != nil {
+		r.Owner.Start = startUnits[from.Unit](text)
+	}
+	if d.holds(f.Foreign) {
+		r.Owner.Start = leases.Fingerprint{OS: "another system"}
+	}
+	// Some writers put the boot's time here, which the clock moves.
+	if boot := d.string(f.Boot); bootID.MatchString(boot) {
+		r.Owner.Boot = boot
+	}
+	// A time that does not parse is left out; the mtime is never earlier.
+	if text, from := d.get(f.Written); from != nil {
+		r.Written, _ = timeUnits[from.Unit](text)
+	}
+	for name, v := range f.Fields {
+		if text := d.string(v); text != "" {
+			r.Fields = append(r.Fields, Field{name, text})
+		}
+	}
+	slices.SortFunc(r.Fields, func(a, b Field) int { return strings.Compare(a.Name, b.Name) })
+	if r.Problem = d.problem; r.Problem != "" {
+		r.Owner = leases.Owner{}
+	}
+	return r, true
+}
+
+func (f *Format) pid(d *document) int {
+	text, from := d.get(f.PID)
+	pid, err := strconv.ParseInt(text, 10, 32)
+	switch {
+	case from == nil && f.PID.Name == "" && strings.TrimSpace(d.text) == "":
+		d.fail("the record is empty")
+	case (from == nil || err != nil) && f.PID.JSON != "" && !d.isJSON:
+		d.fail("the record is not a complete JSON object")
+	case f.Version != nil && !d.holds(f.Version):
+		d.fail("the record's version is not " + strings.Join(f.Version.Is, " or "))
+	case from == nil:
+		d.fail("the record names no pid")
+	case err != nil || pid < 1:
+		d.fail("the pid is not an integer from 1 to 2147483647")
+	}
+	return int(pid)
+}

@@ -1,0 +1,153 @@
+package formats
+
+import (
+	"bytes"
+	"encoding/json"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"golang.org/x/text/encoding/unicode"
+)
+
+// document is one record's text, from which Values are picked. Problems name
+// the cause but never quote the text, which may hold secrets.
+type document struct {
+	name, text string
+	isJSON     bool // text is a valid JSON object or array
+	problem    string
+}
+
+func newDocument(name string, content []byte) *document {
+	content = bytes.TrimRight(toUTF8(content), "\x00\x1a")
+	trimmed := bytes.TrimSpace(content)
+	structured := len(trimmed) > 0 && (trimmed[0] == '{' || trimmed[0] == '[')
+	return &document{name: name, text: string(content), isJSON: structured && json.Valid(trimmed)}
+}
+
+// toUTF8 drops a byte order mark and decodes UTF-16, which PowerShell writes.
+// Without a mark, the NUL beside an ASCII first character gives it away.
+func toUTF8(b []byte) []byte {
+	var order unicode.Endianness
+	switch {
+	case len(b) < 2 || len(b)%2 == 1:
+		return bytes.TrimPrefix(b, []byte("\ufeff"))
+	case b[0] == 0xff && b[1] == 0xfe, b[0] != 0 && b[1] == 0:
+		order = unicode.LittleEndian
+	case b[0] == 0xfe && b[1] == 0xff, b[0] == 0 && b[1] != 0:
+		order = unicode.BigEndian
+	default:
+		return bytes.TrimPrefix(b, []byte("\ufeff"))
+	}
+	decoded, _ := unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(b) // bad units become U+FFFD
+	return decoded
+}
+
+func (d *document) fail(problem string) {
+	if d.problem == "" {
+		d.problem = problem
+	}
+}
+
+// get returns the first of v's alternatives that is present, and its text.
+func (d *document) get(v *Value) (string, *Value) {
+	for ; v != nil; v = v.Or {
+		if text := strings.TrimSpace(d.pick(v)); text != "" {
+			return text, v
+		}
+	}
+	return "", nil
+}
+
+func (d *document) string(v *Value) string {
+	text, _ := d.get(v)
+	return strings.Clone(text) // or it would keep the whole record in memory
+}
+
+func (d *document) holds(c *Condition) bool {
+	if c == nil {
+		return false
+	}
+	text, _ := d.get(&c.Value)
+	for _, is := range c.Is {
+		if text == is {
+			return true
+		}
+	}
+	return false
+}
+
+func (d *document) pick(v *Value) string {
+	var text string
+	switch {
+	case v.JSON != "":
+		return d.walk(v.JSON)
+	case v.Column != "":
+		return d.walk(v.Column)
+	case v.Name != "":
+		text = d.name
+	case v.Link != "":
+		text = d.text
+	default:
+		text = d.line(v.Line)
+	}
+	if v.re == nil {
+		return text
+	}
+	if groups := v.re.FindStringSubmatch(text); groups != nil {
+		return groups[1]
+	}
+	return ""
+}
+
+// line returns line n, whether lines end in LF, CRLF or CR.
+func (d *document) line(n int) string {
+	for rest := d.text; ; n-- {
+		end := strings.IndexAny(rest, "\r\n")
+		switch {
+		case end < 0 && n > 1:
+			return ""
+		case end < 0:
+			return rest
+		case n == 1:
+			return rest[:end]
+		case strings.HasPrefix(rest[end:], "\r\n"):
+			end++
+		}
+		rest = rest[end+1:]
+	}
+}
+
+// walk follows a JSON path to a string, number or boolean.
+func (d *document) walk(path string) string {
+	if !d.isJSON {
+		return ""
+	}
+	at := gjson.Parse(d.text)
+	for step := range strings.SplitSeq(path, ".") {
+		var next gjson.Result
+		isArray := at.IsArray()
+		if !isArray && !at.IsObject() {
+			return ""
+		}
+		at.ForEach(func(key, value gjson.Result) bool {
+			if key.Str == step || isArray && strconv.Itoa(int(key.Num)) == step {
+				// Parsers disagree on which of two wins, so neither does.
+				if next.Exists() && next.Raw != value.Raw {
+					d.fail("the key " + strconv.Quote(path) + " appears twice, with different values")
+				}
+				next = value
+			}
+			return true
+		})
+		at = next
+	}
+	switch at.Type {
+	case gjson.String:
+		return at.Str
+	case gjson.Null, gjson.JSON:
+		return ""
+	default:
+		return at.Raw
+	}
+}

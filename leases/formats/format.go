@@ -1,0 +1,132 @@
+// Package formats describes other programs' records as data: which entries of a
+// folder are records, what each says about its owner, and what a safe removal
+// has to respect. The presets are written in the same TOML as users' formats,
+// which docs/formats.md specifies key by key.
+package formats
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"time"
+)
+
+// Format is one [format.NAME] table. Call [Format.Check] before any other use.
+type Format struct {
+	// Name is the table's name.
+	Name        string `toml:"-"`
+	Description string `toml:"description"`
+	// Paths are the default places; see [Format.DefaultPaths].
+	Paths []string `toml:"paths"`
+	// Default puts a preset among those that are watched when none is named.
+	Default bool `toml:"default"`
+	// NotOn lists the systems, by GOOS, where the recorded pids mean nothing.
+	NotOn []string `toml:"not_on"`
+
+	// Kind is "directory", "file", "symlink" or "row".
+	Kind string `toml:"kind"`
+	// Match and Exclude are patterns, as for path.Match, on an entry's name.
+	Match   []string `toml:"match"`
+	Exclude []string `toml:"exclude"`
+	// AnyName lets a source name one file whatever it is called.
+	AnyName bool `toml:"any_name"`
+	// Record is the file in a directory that holds the record, if any does.
+	Record string `toml:"record"`
+	// Contents are the patterns of the other files that a directory may hold.
+	Contents []string `toml:"contents"`
+	// Table and Key locate rows in a SQLite database.
+	Table string `toml:"table"`
+	Key   string `toml:"key"`
+	// Atomic says that a record is published whole and never edited.
+	Atomic bool `toml:"atomic"`
+	// SelfWritten says that only the owner itself writes its record.
+	SelfWritten bool `toml:"self_written"`
+
+	PID       *Value `toml:"pid"`
+	Start     *Value `toml:"start"`
+	Written   *Value `toml:"written"`
+	Host      *Value `toml:"host"`
+	Boot      *Value `toml:"boot"`
+	Namespace *Value `toml:"namespace"`
+	// Fields are all else that may be shown, by the names to show them under.
+	Fields map[string]*Value `toml:"fields"`
+
+	// An entry is a record only where Only holds and Skip does not. It is
+	// understood only where Version holds.
+	Only    *Condition `toml:"only"`
+	Skip    *Condition `toml:"skip"`
+	Version *Condition `toml:"version"`
+	// Foreign holds for a record whose pid is of another system.
+	Foreign *Condition `toml:"foreign"`
+	// Keep holds for a record that is only reported, unless its pid was reused.
+	Keep *Condition `toml:"keep"`
+
+	Guard *Guard `toml:"guard"`
+	// Action is "remove" or "report" by default, or "never" for good.
+	Action string   `toml:"action"`
+	Grace  Duration `toml:"grace"`
+	// Advice is added to the report of a dead record that is left in place.
+	Advice string `toml:"advice"`
+}
+
+// Value says where in a record one value is. It has one of JSON, Column, Line,
+// Name and Link.
+type Value struct {
+	// JSON is a path of keys and indexes, joined by dots.
+	JSON   string `toml:"json"`
+	Column string `toml:"column"`
+	// Line counts from 1. Pattern, if given, picks the value out of the line.
+	Line    int    `toml:"line"`
+	Pattern string `toml:"pattern"`
+	// Name and Link are regular expressions with one group, on the entry's name
+	// and on a symlink's target.
+	Name string `toml:"name"`
+	Link string `toml:"link"`
+	// Unit is required for Start and Written.
+	Unit string `toml:"unit"`
+	// Or is tried if the value is absent or null.
+	Or *Value `toml:"or"`
+
+	re *regexp.Regexp
+}
+
+// Condition holds if the value is one of Is.
+type Condition struct {
+	Value
+	Is []string `toml:"is"`
+}
+
+// Guard is the program's own mutex around changes to a record.
+type Guard struct {
+	// Kind is "mkdir" or "flock".
+	Kind string `toml:"kind"`
+	// Name is the guard's entry, in which {name} stands for the record's.
+	Name string `toml:"name"`
+	// Stale is the age at which the program breaks a mkdir guard. Zero is never.
+	Stale Duration `toml:"stale"`
+}
+
+// Matches reports whether an entry of that name may be a record.
+func (f *Format) Matches(name string) bool {
+	return matchAny(f.Match, name) && !matchAny(f.Exclude, name)
+}
+
+func matchAny(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		ok, _ := path.Match(pattern, name) // Check has tried the patterns
+		return ok
+	})
+}
+
+// Duration is a time.Duration that is written as "5s", never as a bare number.
+type Duration time.Duration
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (d *Duration) UnmarshalText(text []byte) error {
+	v, err := time.ParseDuration(string(text))
+	if err != nil || v < 0 {
+		return expected(string(text), `a duration such as "500ms", "5s" or "24h"`)
+	}
+	*d = Duration(v)
+	return nil
+}

@@ -1,0 +1,181 @@
+//go:build unix
+
+package dirfd
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"iter"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Dir is an open directory.
+type Dir struct{ fd int }
+
+const dirFlags = unix.O_RDONLY | unix.O_DIRECTORY | unix.O_CLOEXEC
+
+var euid = uint32(os.Geteuid())
+
+// Open opens a directory by a path, in which links are followed.
+func Open(path string) (*Dir, error) {
+	if euid == 0 {
+		return openAsRoot(path)
+	}
+	fd, err := unix.Open(path, dirFlags, 0)
+	if err != nil {
+		return nil, fail("open", path, err)
+	}
+	return &Dir{fd}, nil
+}
+
+// Sub opens a directory in d.
+func (d *Dir) Sub(name string) (*Dir, error) {
+	fd, err := d.open(name, dirFlags)
+	if err != nil {
+		return nil, err
+	}
+	return &Dir{fd}, nil
+}
+
+func (d *Dir) open(name string, flags int) (int, error) {
+	fd, err := openBeneath(d.fd, name, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC)
+	switch {
+	case errors.Is(err, unix.EXDEV):
+		err = ErrMount
+	case errors.Is(err, unix.ENOTDIR), errors.Is(err, unix.ELOOP), errors.Is(err, unix.ENXIO), errors.Is(err, unix.EOPNOTSUPP):
+		err = ErrKind
+	}
+	return fd, fail("open", name, err)
+}
+
+// openThenCompare is openBeneath where the kernel cannot refuse the crossing.
+func openThenCompare(dir int, name string, flags int) (int, error) {
+	fd, err := unix.Openat(dir, name, flags, 0)
+	if err != nil {
+		return -1, err
+	}
+	same, err := sameMount(dir, fd)
+	if err == nil && !same {
+		err = unix.EXDEV
+	}
+	if err != nil {
+		unix.Close(fd)
+		return -1, err
+	}
+	return fd, nil
+}
+
+// Close closes d.
+func (d *Dir) Close() { unix.Close(d.fd) }
+
+// Names yields the names in d, and then an error if the listing was cut short.
+func (d *Dir) Names() iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		if _, err := unix.Seek(d.fd, 0, io.SeekStart); err != nil {
+			yield("", os.NewSyscallError("lseek", err))
+			return
+		}
+		buf := make([]byte, 8192)
+		var names []string
+		for {
+			n, err := unix.ReadDirent(d.fd, buf)
+			if err != nil {
+				yield("", os.NewSyscallError("readdir", err))
+			}
+			if n <= 0 {
+				return
+			}
+			_, _, names = unix.ParseDirent(buf[:n], -1, names[:0])
+			for _, name := range names {
+				if !yield(name, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Info describes d itself.
+func (d *Dir) Info() (Info, error) { return fstat(d.fd) }
+
+// Stat describes an entry.
+func (d *Dir) Stat(name string) (Info, error) {
+	var st unix.Stat_t
+	err := unix.Fstatat(d.fd, name, &st, unix.AT_SYMLINK_NOFOLLOW)
+	return infoOf(&st), fail("stat", name, err)
+}
+
+func fstat(fd int) (Info, error) {
+	var st unix.Stat_t
+	err := unix.Fstat(fd, &st)
+	return infoOf(&st), os.NewSyscallError("fstat", err)
+}
+
+func infoOf(st *unix.Stat_t) Info {
+	info := Info{
+		ID:   ID{uint64(st.Dev), st.Ino}, //nolint:unconvert,nolintlint // Dev is narrower on macOS
+		Size: st.Size, ModTime: time.Unix(st.Mtim.Unix()), Mine: st.Uid == euid,
+	}
+	switch st.Mode & unix.S_IFMT {
+	case unix.S_IFREG:
+		info.Kind = Regular
+	case unix.S_IFDIR:
+		info.Kind = Directory
+	case unix.S_IFLNK:
+		info.Kind = Symlink
+	}
+	return info
+}
+
+// Readlink returns a symlink's target.
+func (d *Dir) Readlink(name string) (string, error) {
+	buf := make([]byte, unix.PathMax)
+	n, err := unix.Readlinkat(d.fd, name, buf)
+	return string(buf[:max(n, 0)]), fail("readlink", name, err)
+}
+
+// Rename moves an entry within d. It fails with fs.ErrExist if to is taken.
+func (d *Dir) Rename(from, to string) error {
+	err := renameNoReplace(d.fd, from, to)
+	if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, unix.EINVAL) {
+		// NFS and Android: a file that appears between these two is replaced.
+		if _, err = d.Stat(to); err == nil {
+			err = unix.EEXIST
+		} else if errors.Is(err, fs.ErrNotExist) {
+			err = unix.Renameat(d.fd, from, d.fd, to)
+		}
+	}
+	return fail("rename", from, err)
+}
+
+// Mkdir makes a private directory.
+func (d *Dir) Mkdir(name string) error { return fail("mkdir", name, unix.Mkdirat(d.fd, name, 0o700)) }
+
+// Rmdir removes an empty directory. It fails with fs.ErrExist for another.
+func (d *Dir) Rmdir(name string) error {
+	return fail("rmdir", name, unix.Unlinkat(d.fd, name, unix.AT_REMOVEDIR))
+}
+
+// Unlink removes an entry that is not a directory.
+func (d *Dir) Unlink(name string) error { return fail("unlink", name, unix.Unlinkat(d.fd, name, 0)) }
+
+// Create makes a private file that did not exist, or leaves nothing.
+func (d *Dir) Create(name string, content []byte) error {
+	fd, err := unix.Openat(d.fd, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
+	if err != nil {
+		return fail("create", name, err)
+	}
+	for err == nil && len(content) > 0 {
+		var n int
+		n, err = unix.Write(fd, content)
+		content = content[max(n, 0):]
+	}
+	if err = errors.Join(err, unix.Close(fd)); err != nil {
+		_ = d.Unlink(name)
+	}
+	return fail("write", name, err)
+}

@@ -1,0 +1,54 @@
+// Package dirfd works on the entries of one open directory, whatever happens to
+// its path. It follows no link, crosses no mount point, overwrites nothing and
+// never blocks on a FIFO; os.Root promises none of these.
+//
+// Every name is a single path element.
+package dirfd
+
+import (
+	"errors"
+	"io/fs"
+	"time"
+)
+
+// Kind is the type of an entry.
+type Kind uint8
+
+// The kinds.
+const (
+	Special Kind = iota
+	Regular
+	Directory
+	Symlink
+)
+
+func (k Kind) String() string {
+	return [...]string{"a FIFO, socket or device", "a regular file", "a directory", "a symlink"}[k]
+}
+
+// ID tells files apart for as long as both exist.
+type ID struct{ Device, Inode uint64 }
+
+// Info describes an entry.
+type Info struct {
+	Kind    Kind
+	ID      ID
+	Size    int64
+	ModTime time.Time
+	// Mine is set if the entry belongs to our user. On Windows it always is.
+	Mine bool
+}
+
+// Errors that callers tell apart, beside fs.ErrNotExist and fs.ErrExist.
+var (
+	ErrMount  = errors.New("it is a mount point")
+	ErrKind   = errors.New("it is the wrong kind of entry")
+	ErrLocked = errors.New("it is locked")
+)
+
+func fail(op, name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &fs.PathError{Op: op, Path: name, Err: err}
+}

@@ -1,0 +1,95 @@
+//go:build unix
+
+package dirfd
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// File is a regular file, open for reading.
+type File struct {
+	Info
+	fd int
+}
+
+// Open opens a regular file in d. Anything else is ErrKind.
+func (d *Dir) Open(name string) (File, error) {
+	fd, err := d.open(name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
+	if err != nil {
+		return File{}, err
+	}
+	info, err := fstat(fd)
+	if err == nil && info.Kind != Regular {
+		err = fail("open", name, ErrKind)
+	}
+	if err != nil {
+		unix.Close(fd)
+		return File{}, err
+	}
+	return File{info, fd}, nil
+}
+
+// Close closes f.
+func (f File) Close() { unix.Close(f.fd) }
+
+// Content reads the file in one call. It asks for a byte more than Size, so
+// that a file which has grown since Open does not pass for its first part.
+func (f File) Content() ([]byte, error) {
+	buf := make([]byte, f.Size+1)
+	n, err := unix.Pread(f.fd, buf, 0)
+	return buf[:max(n, 0)], os.NewSyscallError("read", err)
+}
+
+// Locked reports whether anyone holds a lock of either family on the file. The
+// flock half takes the lock for an instant, so ask only about a dead record.
+func (f File) Locked() bool {
+	query := unix.Flock_t{Type: unix.F_WRLCK}
+	if unix.FcntlFlock(uintptr(f.fd), unix.F_GETLK, &query) == nil && query.Type != unix.F_UNLCK {
+		return true
+	}
+	return errors.Is(f.probe(unix.LOCK_EX), ErrLocked)
+}
+
+func (f File) probe(how int) error {
+	err := flock(f.fd, how|unix.LOCK_NB)
+	if err == nil {
+		// Closing is not enough: a child being forked shares the descriptor.
+		_ = flock(f.fd, unix.LOCK_UN)
+	}
+	return err
+}
+
+// Guard takes an exclusive flock on a file or directory in d, or fails with
+// ErrLocked. It creates nothing, and one that does not exist has no holder.
+func (d *Dir) Guard(name string) (release func(), err error) {
+	fd, err := d.open(name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
+	if errors.Is(err, fs.ErrNotExist) {
+		return func() {}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	if err := flock(fd, unix.LOCK_EX|unix.LOCK_NB); err != nil {
+		unix.Close(fd)
+		return nil, fail("lock", name, err)
+	}
+	return func() {
+		_ = flock(fd, unix.LOCK_UN)
+		unix.Close(fd)
+	}, nil
+}
+
+func flock(fd, how int) error {
+	for {
+		switch err := unix.Flock(fd, how); {
+		case errors.Is(err, unix.EINTR):
+		case errors.Is(err, unix.EWOULDBLOCK):
+			return ErrLocked
+		default:
+			return os.NewSyscallError("flock", err)
+		}
+	}
+}

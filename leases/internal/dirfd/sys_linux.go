@@ -1,0 +1,86 @@
+package dirfd
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"runtime"
+	"strconv"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// Android's seccomp filter kills a process for calls that its libc lacks.
+const android = runtime.GOOS == "android"
+
+var hasOpenat2 = sync.OnceValue(func() bool {
+	if android {
+		return false
+	}
+	fd, err := unix.Openat2(unix.AT_FDCWD, "/", &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC})
+	return err == nil && unix.Close(fd) == nil
+})
+
+// openBeneath opens an entry of dir, or fails with EXDEV if it is a mount point.
+func openBeneath(dir int, name string, flags int) (int, error) {
+	if !hasOpenat2() {
+		return openThenCompare(dir, name, flags)
+	}
+	return unix.Openat2(dir, name, &unix.OpenHow{Flags: uint64(flags), Resolve: unix.RESOLVE_NO_XDEV})
+}
+
+// sameMount compares mount ids, since a bind mount keeps its source's st_dev.
+func sameMount(a, b int) (bool, error) {
+	first, errA := mountID(a)
+	second, errB := mountID(b)
+	return first == second, errors.Join(errA, errB)
+}
+
+func mountID(fd int) (string, error) {
+	text, err := os.ReadFile("/proc/self/fdinfo/" + strconv.Itoa(fd))
+	_, id, _ := bytes.Cut(text, []byte("mnt_id:"))
+	id, _, _ = bytes.Cut(id, []byte{'\n'})
+	return string(id), err
+}
+
+func renameNoReplace(dir int, from, to string) error {
+	if android {
+		return errors.ErrUnsupported
+	}
+	return unix.Renameat2(dir, from, dir, to, unix.RENAME_NOREPLACE)
+}
+
+// Remote reports whether d is on a network or cross-OS filesystem, where other
+// machines may write and their writes raise no event.
+func (d *Dir) Remote() bool {
+	const lustre, gpfs, gfs2, vboxsf, drvfs, prlfs = 0x0bd00bd0, 0x47504653, 0x01161970, 0x786f4256, 0x53464846, 0x7c7c6673
+	var fs unix.Statfs_t
+	if unix.Fstatfs(d.fd, &fs) != nil {
+		return true
+	}
+	switch uint32(fs.Type) {
+	case unix.NFS_SUPER_MAGIC, unix.SMB_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC,
+		unix.V9FS_MAGIC, unix.FUSE_SUPER_MAGIC, // virtiofs is FUSE
+		unix.CEPH_SUPER_MAGIC, unix.AFS_SUPER_MAGIC, unix.AFS_FS_MAGIC, unix.CODA_SUPER_MAGIC, unix.OCFS2_SUPER_MAGIC,
+		lustre, gpfs, gfs2, vboxsf, drvfs, prlfs:
+		return true
+	}
+	return false
+}
+
+// OnOverlayRoot reports whether d is among an ordinary container's own files,
+// rather than on a volume.
+func (d *Dir) OnOverlayRoot() bool {
+	var fs unix.Statfs_t
+	if unix.Fstatfs(d.fd, &fs) != nil || fs.Type != unix.OVERLAYFS_SUPER_MAGIC {
+		return false
+	}
+	root, err := unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(root)
+	same, err := sameMount(root, d.fd)
+	return same && err == nil
+}

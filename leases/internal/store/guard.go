@@ -1,0 +1,74 @@
+package store
+
+import (
+	"errors"
+	"io/fs"
+	"strings"
+	"time"
+
+	"github.com/leasereap/leasereap/leases/formats"
+	"github.com/leasereap/leasereap/leases/internal/dirfd"
+)
+
+// guardLife is how long we trust a guard that others may break by its age.
+const guardLife = time.Second
+
+// guard is a program's mutex, held by us.
+type guard struct {
+	drop  func()
+	taken time.Time // zero if it cannot be broken
+}
+
+// overdue asks both clocks: the monotonic one stops while the machine sleeps,
+// and the wall clock is the one by which the program breaks guards.
+func (g guard) overdue() bool {
+	now := time.Now()
+	return !g.taken.IsZero() && max(now.Sub(g.taken), now.Round(0).Sub(g.taken)) > guardLife
+}
+
+// takeGuard never waits: a guard that somebody holds is ErrBusy.
+func (f *Folder) takeGuard(spec *formats.Guard, record string) (guard, error) {
+	if spec == nil {
+		return guard{drop: func() {}}, nil
+	}
+	name := strings.ReplaceAll(spec.Name, "{name}", record)
+	if spec.Kind == "mkdir" {
+		return takeMkdir(f.Dir, name, time.Duration(spec.Stale))
+	}
+	release, err := f.Dir.Guard(name)
+	if errors.Is(err, dirfd.ErrLocked) {
+		err = ErrBusy
+	}
+	return guard{drop: release}, err
+}
+
+// takeMkdir follows proper-lockfile. The guard stays empty, or its acquirers
+// could not break it after we die.
+func takeMkdir(dir *dirfd.Dir, name string, stale time.Duration) (guard, error) {
+	taken := time.Now()
+	err := dir.Mkdir(name)
+	if errors.Is(err, fs.ErrExist) && stale > 0 {
+		if held, statErr := dir.Stat(name); statErr == nil && time.Since(held.ModTime) > stale {
+			if err := dir.Rmdir(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return guard{}, err
+			}
+			err = dir.Mkdir(name)
+		}
+	}
+	if errors.Is(err, fs.ErrExist) {
+		return guard{}, ErrBusy
+	} else if err != nil {
+		return guard{}, err
+	}
+	ours, err := dir.Stat(name)
+	if err != nil {
+		return guard{}, ErrBusy
+	}
+	// After a long pause, the guard that we just looked at may not be ours.
+	known := stale == 0 || !(guard{taken: taken}).overdue()
+	return guard{taken: taken, drop: func() {
+		if now, err := dir.Stat(name); known && err == nil && now.ID == ours.ID && now.ModTime.Equal(ours.ModTime) {
+			_ = dir.Rmdir(name)
+		}
+	}}, nil
+}

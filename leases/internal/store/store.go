@@ -1,0 +1,124 @@
+// Package store reads records where they lie, and removes one safely.
+package store
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/leasereap/leasereap/leases"
+	"github.com/leasereap/leasereap/leases/formats"
+)
+
+// Limits on what is read.
+const (
+	maxRecord  = 4 << 20
+	maxEntries = 1_000_000
+	// maxTombstones bounds one listing; the rest turn up in later ones.
+	maxTombstones = 1 << 14
+)
+
+// Store is one folder or table of records. It is not safe for concurrent use.
+type Store interface {
+	// List returns the names that may be records, and those of tombstones.
+	List() (records, tombstones []string, err error)
+	// Read returns ErrAbsent if the name is not a record. One that cannot be
+	// read is an Entry with a Problem.
+	Read(name string) (Entry, error)
+	// Locked reports whether somebody holds a kernel lock on the record's file.
+	// Ask only after a dead verdict: asking can disturb a live program.
+	Locked(Entry) bool
+	// Capture frees the name if it still holds the very record that was read.
+	Capture(Entry, leases.Reason) (Tombstone, error)
+	// Recover finishes a Capture that may have been cut short. It returns
+	// ErrAbsent if no event is owed for the tombstone.
+	Recover(tombstone string) (Tombstone, error)
+	// Bury deletes a tombstone whose event has been written.
+	Bury(Tombstone) error
+	Close()
+}
+
+// Entry is one version of one record.
+type Entry struct {
+	formats.Reading
+	Name   string
+	Format *formats.Format
+	Sum    Sum
+	// Unread is set if an error, which may pass, hid the content from us.
+	Unread bool
+}
+
+// Sum identifies a version of a record by its name, inode, mtime and content. A
+// rename changes none of them, so it is also the id of the record's event.
+type Sum [16]byte
+
+func (s Sum) String() string { return hex.EncodeToString(s[:]) }
+
+func sumOf(data []byte) Sum {
+	sum := sha256.Sum256(data)
+	return Sum(sum[:len(Sum{})])
+}
+
+// Tombstone is a captured record. It stays on disk until its event is written.
+type Tombstone struct {
+	Entry
+	Reason leases.Reason
+}
+
+// Errors that callers tell apart.
+var (
+	ErrAbsent    = errors.New("no such record")
+	ErrChanged   = errors.New("the record has changed")
+	ErrBusy      = errors.New("its program keeps it busy")
+	ErrLocked    = errors.New("somebody holds a kernel lock on it")
+	ErrDisplaced = errors.New("a successor's record was captured and could not be put back")
+	ErrLeftovers = errors.New("it holds more than its format expects")
+	errTooMany   = fmt.Errorf("it has over %d entries", maxEntries)
+)
+
+// Prefix starts the name of everything of ours in another program's folder.
+const Prefix = ".leasereap-"
+
+// spent takes the reason's place in the name of a tombstone that owes no event.
+const spent leases.Reason = "spent"
+
+// longestName is the longest that leaves a tombstone's name within 255 bytes.
+const longestName = 255 - len(Prefix+"."+leases.OwnerMissing+".") - 2*len(Sum{})
+
+// File is the tombstone's name on disk. The record's own name does not end it,
+// or the record's program might take it for one of its "*.json".
+func (t Tombstone) File() string {
+	name := t.Name
+	if len(name) > longestName {
+		name = "" // it is in the note instead
+	}
+	return Prefix + name + "." + string(t.Reason) + "." + t.Sum.String()
+}
+
+// note names the file that holds a record's name that is too long for File.
+func (t Tombstone) note() string { return Prefix + t.Sum.String() + ".name" }
+
+// parseTombstone undoes File.
+func parseTombstone(file string) (t Tombstone, ok bool) {
+	rest, ours := strings.CutPrefix(file, Prefix)
+	rest, digits := cutLastDot(rest)
+	name, reason := cutLastDot(rest)
+	sum, err := hex.DecodeString(digits)
+	if !ours || err != nil || len(sum) != len(Sum{}) {
+		return t, false
+	}
+	t.Name, t.Reason, t.Sum = name, leases.Reason(reason), Sum(sum)
+	switch t.Reason {
+	case leases.OwnerExited, leases.OwnerMissing, leases.PIDReused, leases.Rebooted, leases.LockReleased, leases.Expired, spent:
+		return t, true
+	default:
+		return t, false
+	}
+}
+
+func cutLastDot(s string) (before, after string) {
+	i := strings.LastIndexByte(s, '.')
+	return s[:max(i, 0)], s[i+1:]
+}

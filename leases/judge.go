@@ -1,0 +1,163 @@
+package leases
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Judge decides a record's fate. The first case that applies wins.
+func Judge(r Record, f Facts) Verdict {
+	best := f.best(r)
+	doubt := f.doubt(r, best)
+	switch {
+	case r.Problem != "" || r.Owner.PID < 1:
+		return Verdict{Unknown, Unreadable}
+	case f.Lock == Held:
+		return Verdict{Alive, LockHeld}
+	case f.Lock == Free && best != confirmed:
+		return Verdict{Dead, LockReleased}
+	case best == confirmed:
+		return Verdict{Alive, Confirmed}
+	case f.Exited:
+		return Verdict{Dead, OwnerExited}
+	case doubt != "":
+		return Verdict{Unknown, doubt}
+	case differ(r.Owner.Boot, f.Boot):
+		return Verdict{Dead, Rebooted}
+	case best == absent && f.Watched:
+		return Verdict{Dead, OwnerExited}
+	case best == absent:
+		return Verdict{Dead, OwnerMissing}
+	case best == disproved:
+		return Verdict{Dead, PIDReused}
+	case best == hidden:
+		return Verdict{Unknown, Hidden}
+	case best == young:
+		return Verdict{Unknown, ClockUncertain}
+	default:
+		return Verdict{Alive, Unconfirmed}
+	}
+}
+
+// standing is what the evidence says of one process. Among several, the highest
+// decides, so a record is dead only if every one is disproved.
+type standing uint8
+
+const (
+	absent standing = iota
+	disproved
+	plausible
+	young
+	hidden
+	confirmed
+)
+
+func (f *Facts) best(r Record) standing {
+	best := absent
+	for _, p := range f.Processes {
+		best = max(best, f.standing(r, p))
+	}
+	return best
+}
+
+// Suspects returns the processes whose exit could change the verdict: those
+// that are confirmed, or else all that are not disproved.
+func Suspects(r Record, f Facts) []Process {
+	least := plausible
+	if f.best(r) == confirmed {
+		least = confirmed
+	}
+	return slices.DeleteFunc(slices.Clone(f.Processes), func(p Process) bool { return f.standing(r, p) < least })
+}
+
+// grain is how much younger than its record a true owner may look with no step
+// of the clock: mtimes and starts are both kept in ticks.
+const grain = 20 * time.Millisecond
+
+func (f *Facts) standing(r Record, p Process) standing {
+	owner := r.Owner
+	if p.PID == r.Command.PID {
+		owner = r.Command
+	}
+	exact := owner.Start.OS == f.kernel()
+	younger := p.Started.Sub(r.Written)
+	switch {
+	case p.Thread:
+		return disproved
+	case p.Hidden && p.Foreign && r.Mine && (f.OS == "android" || f.OS == "linux" && r.SelfWritten):
+		return disproved // our user wrote the record, and another has the pid
+	case p.Hidden:
+		return hidden
+	case exact && p.startedAt(owner.Start.Value) && !differ(r.Owner.Boot, f.Boot):
+		return confirmed
+	case exact && !p.ShiftUnknown:
+		return disproved
+	case younger <= grain || r.Written.IsZero():
+		return plausible
+	case p.Self, !p.Pinned && younger > f.margin(r.Written):
+		return disproved
+	default:
+		return young
+	}
+}
+
+// startedAt reports whether a reader in some time namespace sees this start.
+func (p Process) startedAt(start uint64) bool {
+	const tick = 10 * time.Millisecond
+	return start == p.Start || slices.ContainsFunc(p.Shifts, func(shift time.Duration) bool {
+		// A shift is finer than a tick, so the two may round apart.
+		return shift != 0 && (time.Duration(start-p.Start)*tick-shift).Abs() <= tick
+	})
+}
+
+// margin is how much younger than its record a live owner could look. Linux
+// derives starts from the time of boot, which every step of the clock moves.
+func (f *Facts) margin(written time.Time) time.Duration {
+	switch c := f.Clock; {
+	case f.kernel() != "linux",
+		c.DriftKnown && c.Drift.Abs() <= time.Second,
+		!c.Steady.IsZero() && written.After(c.Steady):
+		return 2 * time.Second
+	case !c.DriftKnown || c.Drift < -time.Minute:
+		return math.MaxInt64
+	default:
+		return time.Minute + max(c.Drift, 0)
+	}
+}
+
+// doubt says why the record's pid may not be one of ours, or "".
+func (f *Facts) doubt(r Record, best standing) Reason {
+	o := r.Owner
+	otherHost := differ(o.Host, f.Host) && !agree(o.Boot, f.Boot)
+	switch {
+	case differ(o.Start.OS, f.kernel()), otherHost && differ(o.Boot, f.Boot):
+		return OtherHost // the record refutes whoever vouches for it
+	case f.Vouched, agree(o.Boot, f.Boot) && agree(o.Namespace, f.Namespace):
+		return ""
+	case otherHost:
+		return OtherHost
+	case differ(o.Namespace, f.Namespace):
+		return OtherNamespace
+	case f.Remote:
+		return SharedVolume
+	case f.Exposed:
+		return OtherNamespace
+	case f.kernel() != "linux" && f.Arrived && o.Start.OS == "" && !f.Watched && best <= disproved:
+		return SharedVolume // as when a Linux VM writes into the folder
+	default:
+		return ""
+	}
+}
+
+func (s *Site) kernel() string {
+	if s.OS == "android" {
+		return "linux"
+	}
+	return s.OS
+}
+
+// An empty value is unknown, so it neither agrees nor differs.
+func agree(a, b string) bool  { return a != "" && strings.EqualFold(a, b) }
+func differ(a, b string) bool { return a != "" && b != "" && !strings.EqualFold(a, b) }

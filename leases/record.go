@@ -1,0 +1,32 @@
+// Package leases decides whether the owner of a record is alive. It does no
+// I/O: [Judge] is a function of a record and the facts gathered about it.
+//
+// Most programs want one of the packages below this one: owner to ask after a
+// process, hold to take a lease, or reaper to clear other programs' leases.
+package leases
+
+import "time"
+
+// Owner is what a record says about a process. Only PID is required.
+type Owner struct {
+	PID       int         `json:"pid"`
+	Start     Fingerprint `json:"start,omitzero"`
+	Boot      string      `json:"boot,omitempty"`
+	Host      string      `json:"host,omitempty"`
+	Namespace string      `json:"pid_namespace,omitempty"`
+}
+
+// Record is a claim that a process owns something.
+type Record struct {
+	Owner Owner
+	// Command is a second process that keeps the claim alive, or zero.
+	Command Owner
+	// Problem, if not empty, is why the record cannot be understood.
+	Problem string
+	// Written is the later of the record's own timestamp and its mtime.
+	Written time.Time
+	// SelfWritten is set if only the owner itself writes such a record.
+	SelfWritten bool
+	// Mine is set if the record's file belongs to our user, who is not root.
+	Mine bool
+}

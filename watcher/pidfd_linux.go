@@ -1,0 +1,209 @@
+package watcher
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/leasereap/leasereap/watcher/process"
+)
+
+// pidfds holds a pidfd for each process in one epoll descriptor, which waits in
+// Go's poller: no thread blocks, and nothing runs between exits.
+type pidfds struct {
+	exits   chan<- process.Exit
+	epoll   *os.File
+	epollFD int
+	ceiling int // descriptors from here up are left for reading records
+	done    chan struct{}
+	running sync.WaitGroup
+
+	mu     sync.Mutex
+	serial int32
+	fds    map[process.Identity]int32 // nil once closed
+	pins   map[int32]pin
+}
+
+// pin has a serial because its descriptor's number may be reused while an event
+// for it is on its way from epoll.
+type pin struct {
+	id     process.Identity
+	serial int32
+}
+
+func newPidfd(exits chan<- process.Exit, _ Options) (process.Backend, error) {
+	if err := probePidfd(); err != nil {
+		return nil, fmt.Errorf("%w: pidfds need Linux 5.3 or Android 12, and a seccomp profile that allows pidfd_open", err)
+	}
+	var limit unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
+		return nil, os.NewSyscallError("getrlimit", err)
+	}
+	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, os.NewSyscallError("epoll_create1", err)
+	}
+	if err := unix.SetNonblock(fd, true); err != nil { // or Go would not poll it
+		unix.Close(fd)
+		return nil, os.NewSyscallError("fcntl", err)
+	}
+	descriptors := int(min(limit.Cur, math.MaxInt32))
+	p := &pidfds{
+		exits: exits, epoll: os.NewFile(uintptr(fd), "epoll"), epollFD: fd,
+		ceiling: descriptors - min(descriptors/2, 256),
+		done:    make(chan struct{}),
+		fds:     map[process.Identity]int32{}, pins: map[int32]pin{},
+	}
+	conn, err := p.epoll.SyscallConn()
+	if err != nil {
+		p.epoll.Close()
+		return nil, err
+	}
+	p.running.Go(func() { _ = conn.Read(p.drain) }) // until Close
+	return p, nil
+}
+
+// probePidfd lets package os make the first call, since only the runtime can
+// survive the SIGSYS that Android before 12 answers it with.
+func probePidfd() error {
+	self, err := os.FindProcess(os.Getpid())
+	if err != nil {
+		return err
+	}
+	defer self.Release() //nolint:errcheck // it only closes our own handle
+	return self.WithHandle(func(uintptr) {})
+}
+
+func (p *pidfds) Watch(id process.Identity) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.fds == nil {
+		return os.ErrClosed
+	}
+	if _, ok := p.fds[id]; ok {
+		return nil
+	}
+	fd, err := unix.PidfdOpen(id.PID, 0)
+	switch {
+	case errors.Is(err, unix.ESRCH), errors.Is(err, unix.ENOENT), errors.Is(err, unix.EINVAL): // the last two: a thread
+		return process.ErrGone
+	case err != nil:
+		return os.NewSyscallError("pidfd_open", err)
+	}
+	if err := p.add(id, fd); err != nil {
+		unix.Close(fd)
+		return err
+	}
+	return nil
+}
+
+func (p *pidfds) add(id process.Identity, fd int) error {
+	if fd >= p.ceiling {
+		return errors.New("too few descriptors are left; raise the limit (ulimit -n)")
+	}
+	// The process had this identity before the pin. If it still has, the pin is on it.
+	switch info := process.Inspect(id.PID); {
+	case info.Outlives(id):
+		return process.ErrGone
+	case info.State != process.Hidden:
+	case ready(fd): // a hidden zombie
+		return process.ErrGone
+	case id.Start != 0:
+		return errors.New("the process went out of sight while it was being pinned")
+	}
+	p.serial++
+	event := unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLONESHOT, Fd: int32(fd), Pad: p.serial}
+	if err := unix.EpollCtl(p.epollFD, unix.EPOLL_CTL_ADD, fd, &event); err != nil {
+		return os.NewSyscallError("epoll_ctl", err)
+	}
+	p.fds[id], p.pins[int32(fd)] = int32(fd), pin{id, p.serial}
+	return nil
+}
+
+func ready(fd int) bool {
+	n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+	return err == nil && n == 1
+}
+
+// drain reports every ready pidfd. It returns false to wait for more.
+func (p *pidfds) drain(epoll uintptr) bool {
+	var events [64]unix.EpollEvent
+	for {
+		n, err := unix.EpollWait(int(epoll), events[:], 0)
+		if errors.Is(err, unix.EINTR) {
+			continue
+		}
+		now := time.Now()
+		for _, event := range events[:max(n, 0)] {
+			p.mu.Lock()
+			pin, ok := p.pins[event.Fd]
+			p.mu.Unlock()
+			if !ok || pin.serial != event.Pad {
+				continue
+			}
+			select {
+			case p.exits <- process.Exit{Identity: pin.id, Backend: "pidfd", At: now, Status: func() process.Status { return p.status(pin.id) }}:
+			case <-p.done:
+				return true
+			}
+		}
+		if n < len(events) {
+			return false
+		}
+	}
+}
+
+// status finds a non-child's exit status: in /proc while it is a zombie, and in
+// the pidfd once it is reaped (Linux 6.15).
+func (p *pidfds) status(id process.Identity) process.Status {
+	if s := p.reaped(id); s.Known {
+		return s
+	}
+	if info := process.Inspect(id.PID); info.Identity == id && info.Status.Known {
+		return info.Status
+	}
+	return p.reaped(id)
+}
+
+func (p *pidfds) reaped(id process.Identity) process.Status {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	info := unix.PidfdInfo{Mask: unix.PIDFD_INFO_EXIT}
+	fd, ok := p.fds[id]
+	if !ok || unix.IoctlPidfdInfo(int(fd), &info) != nil || info.Mask&unix.PIDFD_INFO_EXIT == 0 {
+		return process.Status{}
+	}
+	return process.WaitStatus(uint32(info.Exit_code))
+}
+
+func (p *pidfds) Unwatch(id process.Identity) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if fd, ok := p.fds[id]; ok {
+		delete(p.fds, id)
+		delete(p.pins, fd)
+		unix.Close(int(fd))
+	}
+}
+
+func (p *pidfds) Close() error {
+	p.mu.Lock()
+	fds := p.fds
+	p.fds, p.pins = nil, nil
+	p.mu.Unlock()
+	if fds == nil {
+		return nil
+	}
+	close(p.done)
+	err := p.epoll.Close()
+	p.running.Wait()
+	for _, fd := range fds {
+		unix.Close(int(fd))
+	}
+	return err
+}

@@ -1,0 +1,95 @@
+package process
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// initialNamespace has the same number on every kernel (PROC_PID_INIT_INO).
+const initialNamespace = "pid:[4026531836]"
+
+// tick is the unit of Start. USER_HZ is 100 on every architecture Go supports.
+const tick = 10 * time.Millisecond
+
+// Here describes the machine that we run on. It fails where /proc shows another
+// pid namespace than ours, because every answer about a pid would be wrong.
+func Here() (Machine, error) {
+	m, err := fixed()
+	m.Host, _ = os.Hostname()
+	return m, err
+}
+
+var fixed = sync.OnceValues(func() (Machine, error) {
+	self, err := os.Readlink("/proc/self")
+	if err != nil {
+		return Machine{}, fmt.Errorf("/proc does not show this process (%w): mount a /proc for this pid namespace", err)
+	}
+	// The two pids may agree by chance, but then status lists both.
+	if pids, _ := statusField(os.Getpid(), "NStgid"); self != strconv.Itoa(os.Getpid()) || len(pids) > 1 {
+		return Machine{}, fmt.Errorf("/proc belongs to another pid namespace (/proc/self is %s, our pid is %d): mount a /proc for this one", self, os.Getpid())
+	}
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	m := Machine{Boot: strings.TrimSpace(string(boot)), Namespace: namespace()}
+	m.Contained = m.Namespace != "" && m.Namespace != initialNamespace && !wholeSystem()
+	return m, nil
+})
+
+func namespace() string {
+	name, _ := os.Readlink("/proc/self/ns/pid")
+	return name
+}
+
+// wholeSystem reports whether pid 1 is a system's init, as in WSL2 or LXC. The
+// kernel's name alone says nothing: Docker Desktop's containers share WSL2's.
+func wholeSystem() bool {
+	switch name := Inspect(1).Name; {
+	case name == "systemd", name == "openrc-init", strings.HasPrefix(name, "init("):
+		return true
+	case name == "init":
+		release, _ := os.ReadFile("/proc/sys/kernel/osrelease")
+		command, _ := os.ReadFile("/proc/1/cmdline")
+		return strings.HasPrefix(string(command), "/sbin/init") ||
+			string(command) == "/init\x00" && strings.Contains(strings.ToLower(string(release)), "microsoft")
+	}
+	return false
+}
+
+// Now reads the clocks.
+func Now() Clock {
+	var up unix.Timespec
+	// Wall clock first: a pause between the two then makes processes look
+	// older, which condemns nobody. /proc/uptime is closed to Android apps.
+	wall := time.Now().Round(0)
+	if err := unix.ClockGettime(unix.CLOCK_BOOTTIME, &up); err != nil {
+		return Clock{Boot: time.Unix(0, 0)}
+	}
+	c := Clock{Boot: wall.Add(-time.Duration(up.Nano()))}
+	if first, mounted := landmark(); !mounted.IsZero() {
+		c.Drift, c.DriftKnown = c.Started(first).Sub(mounted), true
+	}
+	return c
+}
+
+// landmark returns one moment on both clocks: pid 1 mounts /proc as it starts,
+// and the mount keeps that wall time as its ctime.
+var landmark = sync.OnceValues(func() (start uint64, wall time.Time) {
+	var proc unix.Stat_t
+	first := Inspect(1)
+	if first.State != Running || unix.Stat("/proc", &proc) != nil {
+		return 0, time.Time{}
+	}
+	return first.Start, time.Unix(proc.Ctim.Unix())
+})
+
+// Started converts an Identity's Start to wall time.
+func (c Clock) Started(start uint64) time.Time {
+	// A start that a time namespace shifts below zero wraps in the kernel, and
+	// wraps back here.
+	return c.Boot.Add(time.Duration(start) * tick)
+}

@@ -1,0 +1,77 @@
+// Package process reads facts about processes and the machine they run on, and
+// holds the types that the back ends of package watcher share.
+//
+// Signal 0, which delivers nothing, is the only signal that it sends.
+package process
+
+import "time"
+
+// Identity names one process within one boot: a pid may be reused, but not
+// together with its start.
+type Identity struct {
+	PID int
+	// Start is the kernel's record of when the process began: clock ticks since
+	// boot on Linux, microseconds since 1970 on macOS, a FILETIME on Windows.
+	// It is 0 for a process that is hidden from us.
+	Start uint64
+}
+
+// State says what has a pid.
+type State uint8
+
+// The zero State is Hidden, so that an unfilled Info never reads as a death.
+const (
+	Hidden  State = iota // something has the pid, but we cannot look at it
+	Running              // a process with a live thread, even a stopped one
+	Thread               // a kernel thread, or a thread that leads no process
+	Zombie               // a process that has exited and was not waited for
+	Missing              // nothing
+)
+
+// Info is one look at a pid.
+type Info struct {
+	Identity
+	State State
+	// Foreign marks a Hidden process that shows both signs of another user's:
+	// we may not signal it, and /proc denies that it exists.
+	Foreign bool
+	// Name is the command name. The process chooses it: escape it for display.
+	Name string
+	// Parent is the parent's pid, or 0.
+	Parent int
+	// Status is how a Zombie ended, where we may read that.
+	Status Status
+}
+
+// Outlives reports whether this look proves that the process id has exited.
+func (i Info) Outlives(id Identity) bool {
+	switch i.State {
+	case Missing, Zombie, Thread:
+		return true
+	case Running:
+		return id.Start != 0 && i.Start != id.Start
+	default:
+		return false
+	}
+}
+
+// Machine is what a record may say about where its pid is valid. A field that
+// cannot be read is empty.
+type Machine struct {
+	Host      string
+	Boot      string
+	Namespace string // the pid namespace, as in "pid:[4026531836]"
+	// Contained is set in a child pid namespace that is not a whole system.
+	// Processes that we cannot see may then share our files.
+	Contained bool
+}
+
+// Clock relates the starts of processes to the wall clock at one moment.
+type Clock struct {
+	// Boot is the wall time of the boot, where starts count from it. It moves
+	// whenever the wall clock is stepped. It is zero on macOS and Windows.
+	Boot time.Time
+	// Drift is how far the wall clock has been stepped since /proc was mounted.
+	Drift      time.Duration
+	DriftKnown bool
+}

@@ -1,0 +1,139 @@
+package process
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Inspect looks at whatever has the pid now. What it cannot tell is Hidden.
+func Inspect(pid int) Info {
+	info := Info{Identity: Identity{PID: pid}}
+	if pid < 1 || pid > math.MaxInt32 { // kill(2) would take these for groups
+		info.State = Missing
+		return info
+	}
+	// A process that starts, is reaped or execs from a second thread between
+	// two of our calls gives signs that disagree. Those that last are real.
+	for range 3 {
+		s, err := readStat(pid)
+		if err != nil {
+			probe := unix.Kill(pid, 0)
+			if errors.Is(probe, unix.ESRCH) {
+				return Info{Identity: info.Identity, State: Missing}
+			}
+			info.Foreign = errors.Is(probe, unix.EPERM) && errors.Is(err, unix.ENOENT)
+			continue
+		}
+		info.Foreign = false
+		if s.threads == 0 || s.thread && !s.kernel && !isThread(pid) {
+			continue
+		}
+		info.Start, info.Name, info.Parent, info.State = s.start, s.name, s.parent, Running
+		switch {
+		case s.kernel || s.thread:
+			info.State = Thread
+		case (s.state == 'Z' || s.state == 'X') && s.threads == 1:
+			info.State, info.Status = Zombie, s.status
+		}
+		break
+	}
+	return info
+}
+
+// isThread rules out the old leader of a process that is in the middle of an
+// exec from a second thread, which also has no exit signal.
+func isThread(pid int) bool {
+	group, err := statusField(pid, "Tgid")
+	return err == nil && len(group) == 1 && group[0] != 0 && group[0] != pid
+}
+
+func statusField(pid int, key string) ([]int, error) {
+	text, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/status")
+	if err != nil {
+		return nil, err
+	}
+	_, line, _ := bytes.Cut(text, []byte("\n"+key+":"))
+	line, _, _ = bytes.Cut(line, []byte{'\n'})
+	var numbers []int
+	for word := range bytes.FieldsSeq(line) {
+		n, err := strconv.Atoi(string(word))
+		if err != nil {
+			return nil, fmt.Errorf("/proc/%d/status: %s: %w", pid, key, err)
+		}
+		numbers = append(numbers, n)
+	}
+	return numbers, nil
+}
+
+// Nested lists the visible processes in pid namespaces below ours: for each pid
+// that such processes know themselves by, the pids that we know them by.
+func Nested() (map[int][]int, error) {
+	proc, err := os.Open("/proc")
+	if err != nil {
+		return nil, err
+	}
+	defer proc.Close()
+	names, err := proc.Readdirnames(-1)
+	if err != nil {
+		return nil, err
+	}
+	ours, nested := namespace(), map[int][]int{}
+	for _, name := range names {
+		pid, err := strconv.Atoi(name)
+		if err != nil {
+			continue
+		}
+		// The link is cheaper than status, but only ours and root's to read.
+		if theirs, err := os.Readlink("/proc/" + name + "/ns/pid"); err == nil && theirs == ours {
+			continue
+		}
+		pids, err := statusField(pid, "NStgid")
+		switch {
+		case errors.Is(err, fs.ErrNotExist), errors.Is(err, unix.ESRCH), errors.Is(err, fs.ErrPermission):
+		case err != nil:
+			return nil, err
+		case len(pids) > 1:
+			inner := pids[len(pids)-1]
+			nested[inner] = append(nested[inner], pid)
+		}
+	}
+	return nested, nil
+}
+
+// TimeShifts returns what to add to the process's Start, as we read it, to get
+// what readers in other time namespaces see: one in the process's own, and one
+// in the machine's. It returns false if the process's own cannot be learned.
+func TimeShifts(pid int) (own, machine time.Duration, ok bool) {
+	ours, err := bootOffset("self")
+	if errors.Is(err, fs.ErrNotExist) { // a kernel without time namespaces
+		return 0, 0, true
+	}
+	dir := strconv.Itoa(pid)
+	theirs, theirErr := bootOffset(dir)
+	// The offsets are those of the process's future children.
+	in, _ := os.Readlink("/proc/" + dir + "/ns/time")
+	next, _ := os.Readlink("/proc/" + dir + "/ns/time_for_children")
+	return theirs - ours, -ours, err == nil && theirErr == nil && in == next
+}
+
+func bootOffset(dir string) (time.Duration, error) {
+	text, err := os.ReadFile("/proc/" + dir + "/timens_offsets")
+	if err != nil {
+		return 0, err
+	}
+	_, line, _ := strings.Cut(string(text), "boottime")
+	var seconds, nanoseconds time.Duration
+	if _, err := fmt.Sscan(line, &seconds, &nanoseconds); err != nil {
+		return 0, fmt.Errorf("/proc/%s/timens_offsets: %w", dir, err)
+	}
+	return seconds*time.Second + nanoseconds, nil
+}

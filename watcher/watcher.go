@@ -1,0 +1,162 @@
+// Package watcher tells you when a process exits, whether or not it is your
+// child. It chooses among the mechanisms that the kernel offers, and knows
+// nothing of leases.
+package watcher
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/leasereap/leasereap/fallback"
+	"github.com/leasereap/leasereap/watcher/process"
+)
+
+// Watcher reports the exits of the processes that it is asked to watch.
+type Watcher interface {
+	process.Backend
+	// Exits delivers one Exit for each successful Watch. It is never closed.
+	Exits() <-chan process.Exit
+	// Name is the back end that Watch tries first.
+	Name() string
+}
+
+// Options chooses a back end. The zero value takes the best one that works.
+type Options struct {
+	// Backend is "auto" or one of Backends. If one that is named cannot work,
+	// New fails.
+	Backend string
+	// Interval is the period of the poll back end. The default is a second.
+	Interval time.Duration
+	// Degraded, if not nil, is called from New or Watch the first time that a
+	// back end has to stand in for the preferred one.
+	Degraded func(to string, cause error)
+}
+
+// mechanism is a way to make a back end. Each OS lists its own in mechanisms,
+// best first, and ends with poll.
+type mechanism struct {
+	name string
+	open func(chan<- process.Exit, Options) (process.Backend, error)
+}
+
+var poll = mechanism{"poll", func(exits chan<- process.Exit, o Options) (process.Backend, error) {
+	return fallback.New(exits, cmp.Or(max(o.Interval, 0), time.Second)), nil
+}}
+
+// Backends names the back ends of this OS, in the order that "auto" tries them.
+func Backends() []string {
+	var names []string
+	for _, m := range mechanisms {
+		names = append(names, m.name)
+	}
+	return names
+}
+
+// New starts a Watcher. A process that its back end cannot take, for want of
+// descriptors say, goes to the next that can, and in the end to polling.
+func New(o Options) (Watcher, error) {
+	c := &chain{options: o, exits: make(chan process.Exit, 256), untried: mechanisms}
+	named := o.Backend != "" && o.Backend != "auto"
+	if named {
+		i := slices.Index(Backends(), o.Backend)
+		if i < 0 {
+			return nil, fmt.Errorf("back end %q does not exist on this OS, which has %s", o.Backend, strings.Join(Backends(), ", "))
+		}
+		c.untried = []mechanism{mechanisms[i], poll}
+	}
+	refusal := c.openNext()
+	if refusal != nil && named {
+		return nil, refusal
+	}
+	for len(c.open) == 0 { // poll cannot fail
+		_ = c.openNext()
+	}
+	c.name = c.open[0].name
+	c.degrade(c.name, refusal)
+	return c, nil
+}
+
+// chain is a list of back ends, each opened when those before it first fail.
+type chain struct {
+	name    string
+	options Options
+	exits   chan process.Exit
+
+	mu       sync.Mutex
+	open     []link
+	untried  []mechanism
+	degraded bool
+}
+
+type link struct {
+	name string
+	process.Backend
+}
+
+func (c *chain) Name() string               { return c.name }
+func (c *chain) Exits() <-chan process.Exit { return c.exits }
+
+func (c *chain) openNext() error {
+	m := c.untried[0]
+	c.untried = c.untried[1:]
+	backend, err := m.open(c.exits, c.options)
+	if err != nil {
+		return fmt.Errorf("back end %s: %w", m.name, err)
+	}
+	c.open = append(c.open, link{m.name, backend})
+	return nil
+}
+
+func (c *chain) degrade(to string, cause error) {
+	if cause != nil && !c.degraded && c.options.Degraded != nil {
+		c.degraded = true
+		c.options.Degraded(to, cause)
+	}
+}
+
+func (c *chain) Watch(id process.Identity) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var refusal error
+	for i := 0; ; i++ {
+		for i == len(c.open) && len(c.untried) > 0 {
+			_ = c.openNext() // a stand-in that cannot work is passed over
+		}
+		if i == len(c.open) {
+			return cmp.Or(refusal, errors.New("the watcher is closed"))
+		}
+		switch err := c.open[i].Watch(id); {
+		case err == nil:
+			c.degrade(c.open[i].name, refusal)
+			return nil
+		case errors.Is(err, process.ErrGone):
+			return err
+		case refusal == nil:
+			refusal = fmt.Errorf("back end %s: %w", c.open[i].name, err)
+		}
+	}
+}
+
+func (c *chain) Unwatch(id process.Identity) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, l := range c.open {
+		l.Unwatch(id)
+	}
+}
+
+func (c *chain) Close() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var err error
+	for _, l := range c.open {
+		err = errors.Join(err, l.Close())
+	}
+	c.open, c.untried = nil, nil
+	return err
+}
