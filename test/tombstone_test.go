@@ -1,0 +1,72 @@
+package test
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/leasereap/leasereap/test/internal/rig"
+)
+
+func TestNextStartReportsATombstone(t *testing.T) {
+	t.Parallel()
+	rig.EachBackend(t, func(t *testing.T, backend string) {
+		dir, owner, cli := rig.NewFolder(t), rig.StartOwner(t), cliOn(t, backend)
+		lease := dir.Take("session", owner.Identity)
+		w := cli.Watch(dir.Path)
+		w.HangUp()
+		owner.Kill()
+		rig.Eventually(t, "the name and its guard to be free", func() bool {
+			return !rig.Exists(lease.Path) && !rig.Exists(lease.GuardPath())
+		})
+		w.Kill()
+		left := dir.Tombstones()
+		successor := dir.Take("session", rig.StartOwner(t).Identity)
+
+		w = cli.Watch(dir.Path)
+		e := w.Expect(rig.Reclaimed, lease.Path)
+		want := fmt.Sprintf(".leasereap-%s.owner-exited.%s", filepath.Base(lease.Path), e.Event.ID)
+		if !slices.Equal(left, []string{want}) || e.Process.PID != owner.PID {
+			t.Errorf("owner %d left tombstones %q, but the event is %v", owner.PID, left, e)
+		}
+		catchUp(t, w, dir)
+		wantStory(t, w.Stop(), lease.Path, reclaimedExited)
+		dir.HoldsOnly(successor)
+	})
+}
+
+func TestStalledReaderDelaysNoReclaimAndLosesNoEvent(t *testing.T) {
+	t.Parallel()
+	dir, owner, cli := rig.NewFolder(t), rig.StartOwner(t), rig.NewCLI(t)
+	var leases []rig.Lease
+	for i := range 300 { // Their events are about three times what a pipe holds.
+		leases = append(leases, dir.Take(fmt.Sprint(i), owner.Identity))
+	}
+	w := cli.Watch(dir.Path)
+	w.Stall()
+	owner.Kill()
+	rig.Eventually(t, "every name and guard to be free", func() bool {
+		return !slices.ContainsFunc(leases, func(l rig.Lease) bool { return rig.Exists(l.Path) || rig.Exists(l.GuardPath()) })
+	})
+	events := w.Kill()
+	if len(dir.Tombstones()) == 0 {
+		t.Error("no tombstone stands for the events that did not fit in the pipe")
+	}
+
+	events = append(events, cli.Sweep(dir.Path).Exits(0).Events()...)
+	ids := map[string]bool{}
+	for _, lease := range leases {
+		delivered := events.Matching(rig.Reclaimed, lease.Path)
+		if len(delivered) == 0 {
+			t.Errorf("no event for %s", lease.Path)
+		}
+		for _, e := range delivered {
+			ids[e.Event.ID] = true
+		}
+	}
+	if len(ids) != len(leases) {
+		t.Errorf("%d event ids for %d reclaims", len(ids), len(leases))
+	}
+	dir.HoldsOnly()
+}
