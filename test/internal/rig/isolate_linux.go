@@ -30,6 +30,7 @@ func Isolate(t *testing.T, body func()) {
 	t.Helper()
 	if isolated() {
 		spareThreads()
+		DeadOwner(t) // The first start of a process also forks a probe, which would take a chosen pid.
 		body()
 		return
 	}
