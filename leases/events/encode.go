@@ -48,7 +48,7 @@ func (e Event) line() ([]byte, error) {
 			return nil, err
 		}
 		// One byte is for the newline, and one for ending a torn line.
-		if line = escapeJSON(line); len(line) <= maxLine-2 || limit == 0 {
+		if line = EscapeJSON(line); len(line) <= maxLine-2 || limit == 0 {
 			return append(line, '\n'), nil
 		}
 		e.clip(limit)
@@ -74,9 +74,9 @@ func clip(s string, limit int) string {
 
 func unprintable(r rune) bool { return !unicode.IsGraphic(r) }
 
-// escapeJSON escapes what encoding/json lets through but a terminal obeys, such
+// EscapeJSON escapes what encoding/json lets through but a terminal obeys, such
 // as the C1 controls and the marks that reverse text.
-func escapeJSON(line []byte) []byte {
+func EscapeJSON(line []byte) []byte {
 	if !bytes.ContainsFunc(line, unprintable) {
 		return line
 	}

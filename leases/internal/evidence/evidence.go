@@ -47,29 +47,38 @@ func NeedsCensus(f leases.Facts, v leases.Verdict) bool {
 		v.Reason != leases.Unreadable && v.Reason != leases.Rebooted
 }
 
-// Census is one pass over the processes in containers below us. It serves for
-// any record that was read before it was taken, since owners precede records.
+// Census is one pass over the processes in containers below us, made when it is
+// first needed. It serves for any record that was read before then, because an
+// owner is older than its record.
 type Census struct {
+	taken  bool
 	nested map[int][]int
-	Err    error
-}
-
-// TakeCensus makes the pass.
-func TakeCensus() *Census {
-	nested, err := process.Nested()
-	return &Census{nested, err}
+	err    error
 }
 
 // Add adds the processes that know themselves by the record's pids.
 func (c *Census) Add(f *leases.Facts, r leases.Record, h History) {
+	if !c.taken {
+		c.nested, c.err = process.Nested()
+		c.taken = true
+	}
 	for _, pid := range pids(r) {
 		for _, outer := range c.nested[pid] {
 			add(f, r, h, pid, outer)
 		}
 	}
-	if c.Err != nil { // there may be one that we did not get to see
+	if c.err != nil { // there may be one that we did not get to see
 		f.Processes = append(f.Processes, leases.Process{PID: r.Owner.PID, Hidden: true})
 	}
+}
+
+// Weigh judges a record whose owner nobody has been watching.
+func (c *Census) Weigh(r leases.Record, site leases.Site) (leases.Facts, leases.Verdict) {
+	f := Gather(r, site, History{})
+	if NeedsCensus(f, leases.Judge(r, f)) {
+		c.Add(&f, r, History{})
+	}
+	return f, leases.Judge(r, f)
 }
 
 func pids(r leases.Record) []int {

@@ -1,0 +1,126 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/leasereap/leasereap/leases"
+	"github.com/leasereap/leasereap/leases/events"
+	"github.com/leasereap/leasereap/leases/reaper"
+)
+
+func newExplain() *cobra.Command {
+	var flags sourceFlags
+	command := &cobra.Command{
+		Use:     "explain PATH",
+		Short:   "Show the evidence about one record, its verdict and the next step",
+		Example: "  leasereap explain /run/app/leases/a.lock",
+		Args:    cobra.ExactArgs(1),
+		RunE: action(func(_ *cobra.Command, args []string) error {
+			path, err := filepath.Abs(args[0])
+			if err != nil {
+				return err
+			}
+			sources, err := flags.sources([]string{filepath.Dir(path), filepath.Dir(filepath.Dir(path))})
+			if err != nil {
+				return err
+			}
+			report, err := reaper.InspectPath(path, sources)
+			if err == nil {
+				explain(report)
+			}
+			return err
+		}),
+	}
+	flags.register(command)
+	return command
+}
+
+func explain(r reaper.Report) {
+	row := func(label, text string) {
+		if text != "" {
+			fmt.Printf("%-9s %s\n", label, events.Escape(text))
+		}
+	}
+	owner := r.Record.Owner
+	fmt.Printf("%-9s %s\n", "record", recordName(r))
+	row("source", r.Source)
+	row("written", moment(r.Record.Written))
+	for _, name := range slices.Sorted(maps.Keys(r.Fields)) {
+		row("", name+": "+r.Fields[name])
+	}
+	if r.Record.Problem == "" {
+		row("owner", describeOwner(owner))
+		if r.Record.Command.PID != 0 {
+			row("command", describeOwner(r.Record.Command))
+		}
+		row("here", describeSite(r.Facts.Site))
+		if len(r.Facts.Processes) == 0 {
+			row("process", fmt.Sprintf("none that we can see has pid %d", owner.PID))
+		}
+		for _, p := range r.Facts.Processes {
+			row("process", describeProcess(p))
+		}
+		if c := r.Facts.Clock; c.DriftKnown && owner.Start.OS == "" {
+			row("clock", fmt.Sprintf("stepped by %v since /proc was mounted", c.Drift.Round(time.Second)))
+		}
+	}
+	row("verdict", r.Verdict.String()+": "+r.Because)
+	row("next", "'leasereap watch' would "+r.Next)
+}
+
+func moment(t time.Time) string {
+	return t.Local().Format(time.RFC3339) + ", " + age(time.Since(t)) + " ago"
+}
+
+// clauses joins the texts that have a value, each a label and its value.
+func clauses(pairs ...string) string {
+	var kept []string
+	for pair := range slices.Chunk(pairs, 2) {
+		if pair[1] != "" {
+			kept = append(kept, pair[0]+" "+pair[1])
+		}
+	}
+	return strings.Join(kept, ", ")
+}
+
+func describeOwner(o leases.Owner) string {
+	text := clauses("pid", fmt.Sprint(o.PID), "start", o.Start.String(), "host", o.Host, "boot", o.Boot, "namespace", o.Namespace)
+	if o.Start.OS == "" {
+		text += "; no exact start is recorded"
+	}
+	return text
+}
+
+func describeSite(s leases.Site) string {
+	text := clauses("host", s.Host, "boot", s.Boot, "namespace", s.Namespace)
+	if s.Remote {
+		text += "; a network or cross-OS filesystem"
+	}
+	if s.Exposed {
+		text += "; a container or sandbox"
+	}
+	return text
+}
+
+func describeProcess(p leases.Process) string {
+	text := fmt.Sprint("pid ", p.Outer)
+	if p.Outer != p.PID {
+		text += fmt.Sprintf(" (%d in its container)", p.PID)
+	}
+	switch {
+	case p.Foreign:
+		return text + " is hidden from us, and is another user's"
+	case p.Hidden:
+		return text + " is hidden from us"
+	case p.Thread:
+		return text + fmt.Sprintf(" is a thread, of %q", p.Name)
+	}
+	return text + fmt.Sprintf(" is %q, start %d (%s)", p.Name, p.Start, moment(p.Started))
+}

@@ -1,0 +1,95 @@
+// Command leasereap frees leases, lock files and pid files the moment that the
+// process which owns them exits.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/leasereap/leasereap/leases/events"
+)
+
+// The exit codes that every command shares.
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+// exitError ends the program with a code, and with a message if err is not nil.
+type exitError struct {
+	code int
+	err  error
+}
+
+func (e exitError) Error() string { return fmt.Sprint(e.err) }
+
+// usage marks a mistake in the command line or the config.
+func usage(err error) error {
+	if err == nil {
+		return nil
+	}
+	return exitError{exitUsage, err}
+}
+
+func main() { os.Exit(execute()) }
+
+func execute() int {
+	command, err := newRoot().ExecuteC()
+	if err == nil {
+		return 0
+	}
+	// An error with no code is cobra's: it has refused the command line.
+	exit, ok := errors.AsType[exitError](err)
+	if !ok {
+		exit = exitError{exitUsage, fmt.Errorf("%w\nsee '%s --help'", err, command.CommandPath())}
+	}
+	if exit.err != nil {
+		warn(exit.err)
+	}
+	return exit.code
+}
+
+// action adapts a command's body, whose errors are failures unless they say otherwise.
+func action(body func(*cobra.Command, []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		err := body(command, args)
+		if _, coded := errors.AsType[exitError](err); err != nil && !coded {
+			return exitError{exitFailure, err}
+		}
+		return err
+	}
+}
+
+// warn writes a diagnostic. Errors may quote names that other programs chose.
+func warn(err error) {
+	for line := range strings.Lines(err.Error()) {
+		if line = strings.TrimSpace(line); line != "" {
+			fmt.Fprintln(os.Stderr, "leasereap:", events.Escape(line))
+		}
+	}
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "leasereap",
+		Short: "Free a lease the moment its owner exits",
+		Long: `leasereap watches records that say "process N owns this": lease directories,
+lock and pid files, database rows. When the kernel reports that N has exited,
+it frees the record and writes one event.
+
+It never removes a live owner's record and never signals an owner. When it
+cannot be sure, it says "unknown" and leaves the record alone.`,
+		Example: `  leasereap status              # what is there, and who is alive
+  leasereap watch --dry-run     # what would be removed
+  leasereap watch`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(newWatch(), newSweep(), newStatus(), newExplain(), newVersion())
+	return root
+}

@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/leasereap/leasereap/leases/reaper"
+	"github.com/leasereap/leasereap/watcher"
+)
+
+// reapFlags are the flags of every command that reclaims.
+type reapFlags struct {
+	sourceFlags
+	options reaper.Options
+}
+
+func (f *reapFlags) register(command *cobra.Command) {
+	f.sourceFlags.register(command)
+	flags := command.Flags()
+	flags.BoolVar(&f.options.DryRun, "dry-run", false, "report dead records as lease-stale, and change nothing")
+	flags.StringVar(&f.options.Backend, "backend", "auto", "how to hear of exits: auto, "+strings.Join(watcher.Backends(), ", "))
+	flags.DurationVar(&f.options.PollInterval, "poll-interval", time.Second, "how often to look at owners and folders that have to be polled")
+}
+
+func (f *reapFlags) reaper(args []string) (*reaper.Reaper, error) {
+	o := f.options
+	if o.PollInterval <= 0 {
+		return nil, usage(errors.New("--poll-interval: expected a duration above zero"))
+	}
+	var err error
+	if o.Sources, err = f.sources(args); err != nil {
+		return nil, err
+	}
+	o.Events, o.Version = sinkFor(os.Stdout), version()
+	o.Warn = func(err error) {
+		warn(fmt.Errorf("cannot write events: %w; leases are still freed, and their events wait in tombstones", err))
+	}
+	r, err := reaper.New(o)
+	return r, usage(err)
+}
+
+// untilStopped returns a context that SIGINT and SIGTERM end.
+func untilStopped() (context.Context, context.CancelFunc) {
+	// A reader that closes the pipe must not stop leases from being freed.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	return signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+}
+
+func newWatch() *cobra.Command {
+	var flags reapFlags
+	command := &cobra.Command{
+		Use:   "watch [SOURCE...]",
+		Short: "Free each record the moment its owner exits",
+		Long:  "Free each record the moment its owner exits, until SIGINT or SIGTERM.\n\n" + sourceHelp,
+		Example: `  leasereap watch
+  leasereap watch --dry-run /run/app/leases`,
+		RunE: action(func(_ *cobra.Command, args []string) error {
+			ctx, stop := untilStopped()
+			defer stop()
+			r, err := flags.reaper(args)
+			if err != nil {
+				return err
+			}
+			return r.Watch(ctx)
+		}),
+	}
+	flags.register(command)
+	return command
+}
+
+func newSweep() *cobra.Command {
+	var flags reapFlags
+	command := &cobra.Command{
+		Use:     "sweep [SOURCE...]",
+		Short:   "Free the records whose owners are dead now, and exit",
+		Long:    "Free the records whose owners are dead now, and exit.\n\n" + sourceHelp,
+		Example: "  leasereap sweep --dry-run prime-agent",
+		RunE: action(func(_ *cobra.Command, args []string) error {
+			ctx, stop := untilStopped()
+			defer stop()
+			r, err := flags.reaper(args)
+			if err != nil {
+				return err
+			}
+			return r.Sweep(ctx)
+		}),
+	}
+	flags.register(command)
+	return command
+}

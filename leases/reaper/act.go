@@ -1,0 +1,184 @@
+package reaper
+
+import (
+	"errors"
+	"time"
+
+	"github.com/leasereap/leasereap/leases"
+	"github.com/leasereap/leasereap/leases/internal/store"
+)
+
+const (
+	// settleTime is how long a record may be torn before that is news: some
+	// programs write in place.
+	settleTime = 2 * time.Second
+	// patience is how long a guard may be busy before that is a failure, and the
+	// longest grace that a sweep waits for. It outlasts a guard left by a crash.
+	patience = 8 * time.Second
+	// slowestRetry caps the back-off after a failure.
+	slowestRetry = 5 * time.Second
+)
+
+// act does what the verdict calls for.
+func (l *loop) act(r *record, facts leases.Facts) {
+	switch r.verdict.State {
+	case leases.Alive:
+		if t := r.trouble; len(r.history.Pinned) > 0 || t == nil {
+			l.calm(r)
+		} else {
+			t.said = ""
+		}
+	case leases.Unknown:
+		l.doubt(r, facts)
+	case leases.Dead:
+		l.condemn(r, facts)
+	}
+	if r.place.records[r.Name] != r {
+		return
+	}
+	// Where nothing will tell us of a change, we have to come back.
+	unpinned := len(r.history.Pinned) == 0 && (r.verdict.State == leases.Alive || watchable(r.verdict.Reason))
+	if unpinned || r.polled || r.Unread {
+		l.retry(r, l.PollInterval)
+	}
+}
+
+// doubt reports an unknown record, and expires it if the source asks for that.
+func (l *loop) doubt(r *record, facts leases.Facts) {
+	t := r.troubled()
+	if r.verdict.Reason != leases.Unreadable {
+		t.torn = time.Time{}
+	} else if t.torn.IsZero() {
+		if t.torn = time.Now(); !r.site.Arrived && r.Written.Before(t.torn) {
+			t.torn = r.Written
+		}
+	}
+	if left := settleTime - time.Since(t.torn); left > 0 {
+		l.await(r, left)
+		return
+	}
+	if after := r.place.source.ExpireUnknownAfter; after > 0 && !watchable(r.verdict.Reason) && !r.Unread {
+		left := after - time.Since(r.Written)
+		if left <= 0 {
+			l.reclaim(r, leases.Expired, facts)
+			return
+		}
+		l.wake(r, left)
+	}
+	l.sayUnknown(r, facts)
+}
+
+// condemn reclaims a dead record once its grace is over.
+func (l *loop) condemn(r *record, facts leases.Facts) {
+	t := r.troubled()
+	t.torn = time.Time{}
+	if grace := r.place.source.grace(r.Format); grace > 0 {
+		if t.dead.IsZero() {
+			t.dead = time.Now()
+		}
+		since := r.Written
+		if t.exit != nil {
+			since = t.exit.At
+		} else if since.After(t.dead) { // a time in the future would never be due
+			since = t.dead
+		}
+		if left := grace - time.Since(since); left > 0 {
+			l.await(r, left)
+			return
+		}
+	}
+	l.reclaim(r, r.verdict.Reason, facts)
+}
+
+// reclaim is the only caller of Capture. reason is a dead verdict's, or Expired.
+func (l *loop) reclaim(r *record, reason leases.Reason, facts leases.Facts) {
+	var grave store.Tombstone
+	var err error
+	switch kept := r.place.keeps(r.Entry, reason, l.DryRun); {
+	case kept == "":
+		grave, err = r.place.store.Capture(r.Entry, reason)
+	case r.place.store.Locked(r.Entry):
+		err = store.ErrLocked
+	default:
+		l.sayStale(r, reason, kept)
+		return
+	}
+	switch t := r.trouble; {
+	case err == nil:
+		l.sayReclaimed(r, grave)
+		l.forget(r)
+	case errors.Is(err, store.ErrChanged):
+		l.await(r, t.backOff(slowestRetry))
+	case errors.Is(err, store.ErrLocked):
+		r.verdict = leases.Verdict{State: leases.Unknown, Reason: leases.LockHeld}
+		l.sayUnknown(r, facts)
+		l.retry(r, slowestRetry)
+	case errors.Is(err, store.ErrBusy) && t.patient():
+		l.await(r, t.backOff(100*time.Millisecond))
+	default:
+		if errors.Is(err, store.ErrDisplaced) {
+			r.place.reported[grave.File()] = true
+		}
+		l.sayFailed(r, err)
+		l.retry(r, slowestRetry)
+	}
+}
+
+// keeps says why a record that could be reclaimed is only reported, or "".
+func (p *place) keeps(e store.Entry, reason leases.Reason, dryRun bool) string {
+	switch {
+	case !p.source.removes(e.Format):
+		return "this source only reports"
+	case e.Keep && reason != leases.PIDReused:
+		return "its program needs this record"
+	case dryRun:
+		return "this is a dry run"
+	}
+	return ""
+}
+
+func (t *trouble) patient() bool {
+	if t.busy.IsZero() {
+		t.busy = time.Now()
+	}
+	return time.Since(t.busy) < patience
+}
+
+func (t *trouble) backOff(limit time.Duration) time.Duration {
+	t.backoff = min(max(2*t.backoff, time.Millisecond), limit)
+	return t.backoff
+}
+
+// wake has the record read and judged again after d.
+func (l *loop) wake(r *record, d time.Duration) {
+	t := r.troubled()
+	l.set(&t.alarm, d, func() {
+		l.disarm(t)
+		r.dirty, r.due = true, true
+		l.enqueue(r)
+	})
+}
+
+// await is wake for what the first pass should wait for, if it is short.
+func (l *loop) await(r *record, d time.Duration) {
+	l.wake(r, d)
+	if t := r.trouble; !t.awaited && !r.site.Arrived && d <= patience && t.backoff < slowestRetry {
+		t.awaited = true
+		l.awaited++
+	}
+}
+
+// retry is wake with a back-off. A sweep does not retry.
+func (l *loop) retry(r *record, limit time.Duration) {
+	if !l.once {
+		l.wake(r, r.troubled().backOff(limit))
+	}
+}
+
+func (l *loop) disarm(t *trouble) {
+	l.cancel(&t.alarm)
+	if t.awaited {
+		t.awaited = false
+		l.awaited--
+	}
+}

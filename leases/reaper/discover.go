@@ -1,0 +1,234 @@
+package reaper
+
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+)
+
+// safetyPeriod is how often we check for changes that raise no event.
+const safetyPeriod = time.Minute
+
+// relocate makes the open places, and the watches that tell of new ones, agree
+// with what the sources' paths lead to now.
+func (l *loop) relocate() {
+	var spots []spot
+	anchors := map[string][]string{}
+	for _, s := range l.sources {
+		found, hangsOn := s.locate()
+		spots = append(spots, found...)
+		for _, a := range hangsOn {
+			dir := resolve(a.dir)
+			anchors[dir] = append(anchors[dir], a.pattern)
+		}
+	}
+	wanted := map[spot]bool{}
+	for _, s := range spots {
+		wanted[s] = true
+		// A folder behind a link is replaced in another parent than the link's.
+		if target := resolve(s.dir); target != filepath.Join(resolve(filepath.Dir(s.dir)), filepath.Base(s.dir)) {
+			anchors[filepath.Dir(target)] = append(anchors[filepath.Dir(target)], filepath.Base(target))
+		}
+	}
+	for s, p := range l.places {
+		if !wanted[s] || !p.current() {
+			l.closePlace(p)
+		}
+	}
+	maps.DeleteFunc(l.unopened, func(s spot, _ bool) bool { return !wanted[s] })
+	heard := l.anchor(anchors)
+	for _, s := range spots {
+		if l.places[s] == nil {
+			l.openPlace(s)
+		}
+	}
+	if !l.once && (!heard || len(l.unopened) > 0) {
+		l.set(&l.relocation, l.PollInterval, l.relocate)
+	}
+}
+
+// anchor watches the given folders in place of the last ones, and reports
+// whether that worked for all.
+func (l *loop) anchor(anchors map[string][]string) (heard bool) {
+	if l.once {
+		return true
+	}
+	for dir := range l.anchors {
+		if anchors[dir] == nil {
+			l.notifier.remove(dir)
+		}
+	}
+	heard = true
+	for dir := range anchors {
+		old := l.anchors[dir] != nil
+		if !watchAround || l.notifier.add(dir) != nil {
+			heard = false
+			delete(anchors, dir)
+		} else if !old { // it may have changed between our look and this watch
+			l.set(&l.relocation, 0, l.relocate)
+		}
+		if old {
+			l.notifier.remove(dir) // adding again renewed the watch; keep one count
+		}
+	}
+	l.anchors = anchors
+	return heard
+}
+
+func (l *loop) openPlace(s spot) {
+	p, err := s.open()
+	if err != nil {
+		if !l.unopened[s] && !vanished(err) {
+			l.placeFailed(s, err)
+		}
+		l.unopened[s] = true
+		return
+	}
+	delete(l.unopened, s)
+	// Two sources that lead to the same records would report each twice.
+	if slices.ContainsFunc(l.byDir[p.real], func(q *place) bool {
+		return q.only == s.only && q.source.name(nil) == s.source.name(nil)
+	}) {
+		p.store.Close()
+		return
+	}
+	p.records, p.polled = map[string]*record{}, p.site.Remote
+	p.graves, p.reported = map[string]bool{}, map[string]bool{}
+	l.places[s], l.byDir[p.real] = p, append(l.byDir[p.real], p)
+	if !l.once {
+		if err := l.notifier.add(p.real); err != nil {
+			p.polled = true
+			l.degraded("poll", err)
+		} else {
+			p.watched = true
+		}
+	}
+	l.scan(p, true)
+}
+
+func (l *loop) closePlace(p *place) {
+	for _, r := range p.records {
+		l.forget(r)
+	}
+	if p.watched {
+		l.notifier.remove(p.real)
+	}
+	delete(l.places, p.spot)
+	if l.byDir[p.real] = slices.DeleteFunc(l.byDir[p.real], func(q *place) bool { return q == p }); len(l.byDir[p.real]) == 0 {
+		delete(l.byDir, p.real)
+	}
+	p.closed = true
+	p.release()
+}
+
+// release closes a closed place's store once its last tombstone is buried.
+func (p *place) release() {
+	if p.closed && len(p.graves) == 0 {
+		p.store.Close()
+	}
+}
+
+// scan lists a place. It reads the records that came or went, or else all.
+func (l *loop) scan(p *place, all bool) {
+	if p.closed {
+		return
+	}
+	names, tombstones, err := p.store.List()
+	if !l.once && (p.polled || err != nil) {
+		l.set(&p.rescan, l.PollInterval, func() { l.scan(p, true) })
+	}
+	if err != nil {
+		if p.problem != err.Error() && !vanished(err) {
+			p.problem = err.Error()
+			l.placeFailed(p.spot, err)
+		}
+		return
+	}
+	p.problem = ""
+	for _, file := range tombstones {
+		l.recover(p, file)
+	}
+	for _, r := range p.records {
+		r.listed = false
+	}
+	for _, name := range names {
+		r := p.records[name]
+		if r == nil || all {
+			r = l.nudge(p, name)
+		}
+		r.listed = true
+	}
+	for name, r := range p.records {
+		if !r.listed {
+			l.nudge(p, name)
+		}
+	}
+	p.scanned = true
+}
+
+// rescan starts again from the sources' paths, for when events were lost.
+func (l *loop) rescan(all bool) {
+	l.relocate()
+	for _, p := range l.places {
+		if p.watched {
+			l.notifier.renew(p.real)
+		}
+		l.scan(p, all)
+	}
+}
+
+// safetyPass catches what raises no event: a renamed ancestor, a new mount,
+// another sidecar's crash, and a sleep of the machine.
+func (l *loop) safetyPass() {
+	last := time.Now()
+	l.set(&l.safety, safetyPeriod, func() {
+		slept := (time.Now().Round(0).Sub(last) - time.Since(last)).Abs() > 2*time.Second
+		l.rescan(slept)
+		l.safetyPass()
+	})
+}
+
+// notice takes a folder event as a nudge to look; it never believes one.
+func (l *loop) notice(e fsnotify.Event) {
+	path := filepath.Clean(e.Name)
+	dir, name := filepath.Dir(path), filepath.Base(path)
+	if e.Op != fsnotify.Write && (l.anchors[path] != nil || l.byDir[path] != nil ||
+		slices.ContainsFunc(l.anchors[dir], func(pattern string) bool { return named(pattern, name) })) {
+		l.set(&l.relocation, 0, l.relocate)
+	}
+	for _, p := range l.byDir[dir] {
+		gone := !e.Has(fsnotify.Create) && e.Has(fsnotify.Remove|fsnotify.Rename)
+		if p.records[name] != nil || !gone && p.folder.Matches(name) {
+			l.nudge(p, name)
+		}
+		if skipsNames {
+			l.set(&p.rescan, l.PollInterval, func() { l.scan(p, p.polled) })
+		}
+	}
+	for _, p := range l.byDir[filepath.Dir(dir)] {
+		if r := p.records[filepath.Base(dir)]; r != nil && r.inside {
+			l.nudge(p, r.Name)
+		}
+	}
+}
+
+// lookInside watches the inside of a directory whose record may yet be written
+// or edited: its folder hears nothing of that.
+func (l *loop) lookInside(r *record, want bool) {
+	if l.once || !want && !r.inside {
+		return
+	}
+	path := filepath.Join(r.place.real, r.Name)
+	if r.inside {
+		l.notifier.remove(path)
+	}
+	// After a change, the name may be another directory's, so add it afresh.
+	r.inside = want && watchAround && l.notifier.add(path) == nil
+	if r.inside {
+		l.nudge(r.place, r.Name) // it may have changed before the watch began
+	}
+	r.polled = want && !r.inside
+}

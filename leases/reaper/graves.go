@@ -1,0 +1,59 @@
+package reaper
+
+import (
+	"errors"
+	"time"
+
+	"github.com/leasereap/leasereap/leases/internal/store"
+)
+
+// recover finishes the reclaim that a tombstone stands for: a crash, or a reader
+// that took no events, has kept its event from being written.
+func (l *loop) recover(p *place, file string) {
+	if l.DryRun || !p.source.removes(p.source.formats[0]) || p.graves[file] {
+		return
+	}
+	l.exhume(p, file, &trouble{})
+}
+
+func (l *loop) exhume(p *place, file string, t *trouble) {
+	if l.outbox.full() {
+		l.overflowed = true
+		return
+	}
+	grave, err := p.store.Recover(file)
+	switch {
+	case err == nil:
+		l.sayRecovered(p, grave)
+	case errors.Is(err, store.ErrAbsent):
+	case errors.Is(err, store.ErrBusy) && t.patient():
+		p.graves[file] = true
+		l.awaited++
+		l.set(&t.alarm, t.backOff(100*time.Millisecond), func() {
+			l.awaited--
+			if delete(p.graves, file); p.closed {
+				p.release()
+			} else {
+				l.exhume(p, file, t)
+			}
+		})
+	default:
+		l.graveFailed(p, grave, err)
+	}
+}
+
+// delivered deletes a tombstone once its event has been written.
+func (l *loop) delivered(letter *letter) {
+	l.outbox.pending--
+	p := letter.place
+	if p == nil {
+		return
+	}
+	if letter.sent {
+		if err := p.store.Bury(letter.grave); err != nil {
+			l.graveFailed(p, letter.grave, err)
+		}
+	}
+	delete(p.graves, letter.grave.File())
+	p.release()
+}

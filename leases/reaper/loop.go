@@ -1,0 +1,159 @@
+package reaper
+
+import (
+	"context"
+	"time"
+
+	"github.com/leasereap/leasereap/leases"
+	"github.com/leasereap/leasereap/leases/internal/evidence"
+	"github.com/leasereap/leasereap/watcher"
+	"github.com/leasereap/leasereap/watcher/process"
+)
+
+// loop is the one goroutine that owns the records. It never waits for anything
+// but its next input: whatever is not ready gets an alarm.
+type loop struct {
+	Options
+	alarms
+	once bool // a sweep, which watches nothing
+	here leases.Site
+
+	sources    []*source
+	places     map[spot]*place
+	byDir      map[string][]*place // by real path
+	unopened   map[spot]bool
+	anchors    map[string][]string // patterns, by real path
+	notifier   notifier
+	relocation alarm
+	safety     alarm
+
+	watcher watcher.Watcher
+	exits   <-chan process.Exit
+	owners  map[process.Identity][]*record
+
+	queue    []*record
+	census   *evidence.Census
+	censuses uint32 // how many were taken
+	awaited  int    // alarms that the first pass waits for
+
+	outbox      *outbox
+	overflowed  bool // the outbox turned an event away
+	started     bool
+	failed      bool
+	degradation bool // has been reported
+}
+
+func newLoop(o Options, once bool) (*loop, error) {
+	l := &loop{
+		Options: o, once: once,
+		places: map[spot]*place{}, byDir: map[string][]*place{}, unopened: map[spot]bool{},
+		owners: map[process.Identity][]*record{},
+	}
+	var err error
+	if l.sources, err = prepare(o.Sources); err != nil {
+		return nil, err
+	}
+	if l.here, _, err = evidence.Here(); err != nil {
+		return nil, err
+	}
+	l.outbox = newOutbox(o.Events, o.Warn)
+	// A sweep pins nothing, but a back end that was named still has to work.
+	if !once || o.Backend != "" && o.Backend != "auto" {
+		l.watcher, err = watcher.New(watcher.Options{Backend: o.Backend, Interval: o.PollInterval, Degraded: l.degraded})
+		if err != nil {
+			return nil, err
+		}
+		l.exits = l.watcher.Exits()
+	}
+	l.timer = time.NewTimer(safetyPeriod)
+	return l, nil
+}
+
+// always is a channel that is always ready.
+var always = func() chan struct{} { c := make(chan struct{}); close(c); return c }()
+
+func (l *loop) run(ctx context.Context) {
+	defer l.stop()
+	l.outbox.start(l.once)
+	if !l.once {
+		l.notifier.start()
+		l.safetyPass()
+	}
+	l.relocate()
+	for {
+		// Exits come before all else, and deleting tombstones after it.
+		if len(l.exits) > 0 && !l.outbox.pressing() {
+			l.exited(<-l.exits)
+			continue
+		}
+		work, written := always, l.outbox.written
+		if len(l.queue) == 0 {
+			if work = nil; l.idle() {
+				return
+			}
+			if len(l.queue) > 0 {
+				continue
+			}
+		} else if !l.outbox.pressing() {
+			written = nil
+		}
+		select {
+		case exit := <-l.exits:
+			l.exited(exit)
+		case <-work:
+			l.step()
+		case e := <-l.notifier.events:
+			l.notice(e)
+		case <-l.notifier.lost:
+			l.rescan(true)
+		case <-l.timer.C:
+			l.ring()
+		case letter := <-written:
+			l.delivered(letter)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// idle runs when no record waits for its turn, and reports whether a sweep is over.
+func (l *loop) idle() (done bool) {
+	l.census, l.queue = nil, nil
+	if !l.started && !l.once {
+		l.watchStarted()
+	}
+	l.started = true
+	if l.overflowed && l.outbox.pending == 0 && (!l.once || l.outbox.failure() == nil) {
+		// What was turned away is still on disk, as a tombstone or a record.
+		l.overflowed = false
+		l.rescan(true)
+	}
+	return l.once && len(l.queue) == 0 && l.awaited == 0 && l.outbox.pending == 0
+}
+
+// flushTime is how long a stop waits for a reader that takes no events.
+const flushTime = 2 * time.Second
+
+func (l *loop) stop() {
+	if !l.once {
+		l.watchStopped()
+	}
+	for l.timer.Reset(flushTime); l.outbox.pending > 0; {
+		select {
+		case letter := <-l.outbox.written:
+			l.delivered(letter)
+			continue
+		case <-l.timer.C:
+		}
+		break
+	}
+	l.timer.Stop()
+	l.outbox.close()
+	if l.watcher != nil {
+		l.watcher.Close()
+	}
+	l.notifier.close()
+	for _, p := range l.places {
+		p.store.Close()
+	}
+}

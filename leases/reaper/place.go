@@ -1,0 +1,69 @@
+package reaper
+
+import (
+	"cmp"
+	"path/filepath"
+
+	"github.com/leasereap/leasereap/leases"
+	"github.com/leasereap/leasereap/leases/internal/dirfd"
+	"github.com/leasereap/leasereap/leases/internal/evidence"
+	"github.com/leasereap/leasereap/leases/internal/store"
+)
+
+// place is a spot that we have opened.
+type place struct {
+	spot
+	real   string // dir without links
+	id     dirfd.ID
+	folder *store.Folder
+	store  store.Store
+	site   *leases.Site
+
+	// The rest is the loop's.
+	records  map[string]*record
+	graves   map[string]bool // tombstones that are being dealt with
+	reported map[string]bool // tombstones whose failure was reported
+	scanned  bool
+	polled   bool
+	watched  bool
+	closed   bool
+	rescan   alarm
+	problem  string // the failure of the whole place that was last reported
+}
+
+func (s spot) open() (*place, error) {
+	dir, err := dirfd.Open(s.dir)
+	if err != nil {
+		return nil, err
+	}
+	info, err := dir.Info()
+	site, contained, hereErr := evidence.Here()
+	if err != nil || hereErr != nil {
+		dir.Close()
+		return nil, cmp.Or(err, hereErr)
+	}
+	site.Remote, site.Exposed, site.Vouched = dir.Remote(), contained && !dir.OnOverlayRoot(), s.source.SharedPIDSpace
+	folder := &store.Folder{
+		Dir: dir, Formats: s.source.formats, AnyContents: s.source.AnyContents,
+		Only: s.only, Named: s.only != "" && !wild(s.only),
+	}
+	return &place{spot: s, real: resolve(s.dir), id: info.ID, folder: folder, store: folder, site: &site}, nil
+}
+
+// current reports whether the spot's path still leads to what we opened.
+func (p *place) current() bool {
+	dir, err := dirfd.Open(p.dir)
+	if err != nil {
+		return false
+	}
+	defer dir.Close()
+	info, err := dir.Info()
+	return err == nil && info.ID == p.id
+}
+
+// locator returns the path of a record, and its key if it is a row.
+func (p *place) locator(name string) (path, row string) {
+	return filepath.Join(p.dir, name), ""
+}
+
+func (s spot) String() string { return filepath.Join(s.dir, s.only) }

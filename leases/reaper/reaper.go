@@ -1,0 +1,88 @@
+// Package reaper frees the records of processes that have exited: it discovers
+// them, judges them, watches their owners, reclaims, and reports.
+//
+// It removes a record only on a dead verdict, and never signals an owner.
+package reaper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/leasereap/leasereap/leases/events"
+	"github.com/leasereap/leasereap/watcher"
+)
+
+// Options configures a Reaper. Sources and Events are required.
+type Options struct {
+	Sources []Source
+	// Events receives every event, in order, on a goroutine of its own.
+	Events events.Sink
+	// DryRun reports dead records as lease-stale and changes nothing on disk.
+	DryRun bool
+	// Backend is "auto", the default, or one of watcher.Backends.
+	Backend string
+	// PollInterval is for owners and folders that send no notice. The default
+	// is a second.
+	PollInterval time.Duration
+	// Version is the service.version of events.
+	Version string
+	// Warn, if not nil, hears when Events starts to fail. It may be called on
+	// any goroutine.
+	Warn func(error)
+}
+
+// Reaper serves a set of sources. Run it once, with Watch or with Sweep.
+type Reaper struct {
+	options Options
+}
+
+// ErrIncomplete is what Sweep returns if it wrote any reclaim-failed event.
+var ErrIncomplete = errors.New("some records could not be reclaimed")
+
+// New checks the options. It touches no source.
+func New(o Options) (*Reaper, error) {
+	if o.Events == nil {
+		return nil, errors.New("reaper: Options.Events is nil")
+	}
+	if o.PollInterval <= 0 {
+		o.PollInterval = time.Second
+	}
+	if o.Backend != "" && o.Backend != "auto" && !slices.Contains(watcher.Backends(), o.Backend) {
+		return nil, fmt.Errorf("back end %q does not exist on this OS, which has %q", o.Backend, watcher.Backends())
+	}
+	_, err := prepare(o.Sources)
+	return &Reaper{options: o}, err
+}
+
+// Watch frees each record the moment that its owner exits. It returns nil once
+// ctx is done, or an error if it cannot start.
+func (r *Reaper) Watch(ctx context.Context) error {
+	l, err := newLoop(r.options, false)
+	if err != nil {
+		return err
+	}
+	l.run(ctx)
+	return nil
+}
+
+// Sweep makes one pass. It waits a few seconds for a busy guard, a short grace
+// or a half-written record, and for as long as it takes to write the events.
+func (r *Reaper) Sweep(ctx context.Context) error {
+	l, err := newLoop(r.options, true)
+	if err != nil {
+		return err
+	}
+	l.run(ctx)
+	switch {
+	case l.outbox.failure() != nil:
+		return fmt.Errorf("cannot write events (those of reclaims stay in tombstones for the next run): %w", l.outbox.failure())
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case l.failed:
+		return ErrIncomplete
+	}
+	return nil
+}

@@ -1,0 +1,107 @@
+package reaper
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/leasereap/leasereap/leases/formats"
+)
+
+// Source is a place where records of one format lie. Only Path is required.
+type Source struct {
+	// Path is a folder, a database, or one record that is a file or a link. It
+	// may hold the wildcards of filepath.Match, and need not exist yet.
+	Path string
+	// Format is nil for lease directories: prime-agent's and our own.
+	Format *formats.Format
+	// Name is the lease.source of events. The default is the format's name.
+	Name string
+	// Action is "remove" or "report". The default is the format's.
+	Action string
+	// Grace delays a reclaim. It counts from the exit, or from the last write if
+	// we did not see the exit. The default is the format's.
+	Grace *time.Duration
+	// SharedPIDSpace vouches that every writer's process is visible to us.
+	SharedPIDSpace bool
+	// AnyContents deletes all that a dead lease directory holds, and not only
+	// the files that its format expects.
+	AnyContents bool
+	// ExpireUnknownAfter, if not zero, reclaims an unknown record that long
+	// after its last write, unless it is hidden, clock-uncertain or locked.
+	ExpireUnknownAfter time.Duration
+}
+
+// source is a Source that has been checked.
+type source struct {
+	Source
+	formats []*formats.Format
+}
+
+var leaseDirectories = sync.OnceValues(func() ([]*formats.Format, error) {
+	prime, err := formats.Preset("prime-agent")
+	return []*formats.Format{prime}, err
+})
+
+// Check reports a mistake in the source, starting with the config key's name.
+func (s Source) Check() error {
+	_, err := s.prepare()
+	return err
+}
+
+func (s Source) prepare() (*source, error) {
+	list, err := leaseDirectories()
+	if s.Format != nil {
+		list, err = []*formats.Format{s.Format}, s.Format.Check()
+	}
+	switch f := list[0]; {
+	case err != nil:
+		return nil, err
+	case s.Path == "":
+		return nil, errors.New("path: expected a path or a glob")
+	case s.Action != "" && s.Action != "remove" && s.Action != "report":
+		return nil, fmt.Errorf(`action: expected "remove" or "report", got %q`, s.Action)
+	case f.Action == "never" && s.Action == "remove":
+		return nil, fmt.Errorf(`action: expected "report", since records of %s are never removed`, f.Name)
+	case slices.Contains(f.NotOn, runtime.GOOS):
+		return nil, fmt.Errorf("format: the pids in records of %s are not those of %s", f.Name, runtime.GOOS)
+	case s.ExpireUnknownAfter < 0 || s.Grace != nil && *s.Grace < 0:
+		return nil, errors.New("grace, expire_unknown_after: expected a duration that is not negative")
+	}
+	s.Path, err = filepath.Abs(s.Path)
+	return &source{s, list}, err
+}
+
+func prepare(sources []Source) ([]*source, error) {
+	prepared := make([]*source, len(sources))
+	for i, s := range sources {
+		var err error
+		if prepared[i], err = s.prepare(); err != nil {
+			return nil, fmt.Errorf("source %s: %w", s.Path, err)
+		}
+	}
+	return prepared, nil
+}
+
+func (s *source) name(f *formats.Format) string {
+	if f == nil {
+		f = s.formats[len(s.formats)-1]
+	}
+	return cmp.Or(s.Name, f.Name)
+}
+
+func (s *source) removes(f *formats.Format) bool {
+	return cmp.Or(s.Action, f.Action, "remove") == "remove"
+}
+
+func (s *source) grace(f *formats.Format) time.Duration {
+	if s.Grace != nil {
+		return *s.Grace
+	}
+	return time.Duration(f.Grace)
+}

@@ -1,0 +1,62 @@
+package reaper
+
+import (
+	"fmt"
+
+	"github.com/leasereap/leasereap/leases"
+)
+
+// death puts the reason of a reclaim in words.
+func death(reason leases.Reason, pid int) string {
+	switch reason {
+	case leases.OwnerExited:
+		return fmt.Sprintf("owner %d exited", pid)
+	case leases.OwnerMissing:
+		return fmt.Sprintf("owner %d is not running", pid)
+	case leases.PIDReused:
+		return fmt.Sprintf("pid %d is now another process", pid)
+	case leases.Rebooted:
+		return fmt.Sprintf("owner %d ran before the last boot", pid)
+	case leases.LockReleased:
+		return fmt.Sprintf("owner %d is gone, and the kernel has dropped its lock", pid)
+	default:
+		return "it stayed unknown for longer than expire_unknown_after"
+	}
+}
+
+// because puts any verdict in words.
+func because(v leases.Verdict, r leases.Record, f leases.Facts) string {
+	const vouch = "; if every writer is visible from here, say so with --pid-space shared"
+	pid := r.Owner.PID
+	switch v.Reason {
+	case leases.Confirmed:
+		return fmt.Sprintf("owner %d is running, and its start matches the record", pid)
+	case leases.Unconfirmed:
+		return fmt.Sprintf("a process has pid %d, and nothing shows that it is not the owner", pid)
+	case leases.LockHeld:
+		if v.State == leases.Alive {
+			return "its kernel lock is held"
+		}
+		return "its owner seems gone, but somebody holds a kernel lock on it"
+	case leases.Unreadable:
+		return r.Problem
+	case leases.OtherHost:
+		if f.Vouched = true; leases.Judge(r, f).Reason == leases.OtherHost {
+			return fmt.Sprintf("pid %d is of another machine or operating system", pid)
+		}
+		return fmt.Sprintf("pid %d is of the host %q, and this is %q", pid, r.Owner.Host, f.Host) + vouch
+	case leases.OtherNamespace:
+		if r.Owner.Namespace != "" {
+			return fmt.Sprintf("pid %d is of another pid namespace", pid) + vouch
+		}
+		return fmt.Sprintf("we run in a container or sandbox, and pid %d may be of a process outside it", pid) + vouch
+	case leases.SharedVolume:
+		return fmt.Sprintf("the folder may be shared, and pid %d may be of another machine", pid) + vouch
+	case leases.Hidden:
+		return fmt.Sprintf("we may not look at the process with pid %d", pid)
+	case leases.ClockUncertain:
+		return fmt.Sprintf("process %d looks younger than the record, but a step of the clock could explain that", pid)
+	default:
+		return death(v.Reason, pid)
+	}
+}
