@@ -3,7 +3,9 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -15,11 +17,12 @@ import (
 )
 
 const sourceHelp = `A SOURCE is FORMAT (its default place), FORMAT=PATH, or a bare DIR of lease
-directories. With none, the default places are used.`
+directories. A path may hold wildcards. With none, the default places are used.`
 
 // sourceFlags are the flags of every command that reads records.
 type sourceFlags struct {
 	pidSpace string
+	onePass  bool // the command will not wait for a source to appear
 }
 
 func (f *sourceFlags) register(command *cobra.Command) {
@@ -38,13 +41,35 @@ func (f *sourceFlags) sources(args []string) ([]reaper.Source, error) {
 	}
 	for _, arg := range args {
 		parsed, failure := parseSource(arg)
-		sources, err = append(sources, parsed...), errors.Join(err, failure)
+		if failure != nil {
+			return nil, usage(failure)
+		}
+		sources = append(sources, parsed...)
+	}
+	if len(args) > 0 && f.onePass {
+		warnOfSlips(sources)
 	}
 	for i := range sources {
 		sources[i].SharedPIDSpace = f.pidSpace == "shared"
 		err = errors.Join(err, sources[i].Check())
 	}
 	return sources, usage(err)
+}
+
+// warnOfSlips points out named sources in which one pass can find nothing.
+func warnOfSlips(sources []reaper.Source) {
+	for _, s := range sources {
+		if matches, _ := filepath.Glob(s.Path); len(matches) == 0 && !exists(s.Path) {
+			warn(fmt.Errorf("%s does not exist", s.Path))
+		} else if _, err := os.Lstat(filepath.Join(s.Path, "owner.json")); err == nil {
+			warn(fmt.Errorf("%s is a lease: a source is the folder that holds it", s.Path))
+		}
+	}
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist)
 }
 
 func defaultSources() ([]reaper.Source, error) {
@@ -82,13 +107,16 @@ func parseSource(arg string) ([]reaper.Source, error) {
 	format, err := formats.Preset(name)
 	if err != nil {
 		// A bare word that is neither a format nor there is most likely a typo.
-		if _, statErr := os.Lstat(arg); statErr != nil && !strings.ContainsAny(name, `/\.~*`) {
+		if !exists(arg) && !strings.ContainsAny(name, `/\.~*`) {
 			return nil, fmt.Errorf("%w; for a folder that does not exist yet, write ./%s", err, arg)
 		}
 		return []reaper.Source{{Path: arg}}, nil
 	}
 	if !hasPath {
 		return atDefaultPlaces(reaper.Source{Format: format})
+	}
+	if path == "" {
+		return nil, fmt.Errorf("%s: expected a path after the =", arg)
 	}
 	if strings.HasPrefix(path, "~") { // a shell leaves it alone after the =
 		path, err = formats.Expand(path)

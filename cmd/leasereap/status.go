@@ -19,7 +19,7 @@ import (
 )
 
 func newStatus() *cobra.Command {
-	var flags sourceFlags
+	flags := sourceFlags{onePass: true}
 	var asJSON bool
 	command := &cobra.Command{
 		Use:   "status [SOURCE...]",

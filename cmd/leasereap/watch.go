@@ -77,7 +77,7 @@ func newWatch() *cobra.Command {
 }
 
 func newSweep() *cobra.Command {
-	var flags reapFlags
+	flags := reapFlags{sourceFlags: sourceFlags{onePass: true}}
 	command := &cobra.Command{
 		Use:     "sweep [SOURCE...]",
 		Short:   "Free the records whose owners are dead now, and exit",

@@ -60,17 +60,16 @@ func native(s string) leases.Fingerprint {
 	return filetime(s)
 }
 
-// prefixed reads "proc:N" and "win:N", and our own "linux:N" and its kin. Text
-// from ps moves with the zone and the locale, so "ps:…" gives none.
-func prefixed(s string) (f leases.Fingerprint) {
+// prefixed reads "proc:N" and "win:N". Text from ps moves with the zone and the
+// locale, so "ps:…" gives none.
+func prefixed(s string) leases.Fingerprint {
 	switch prefix, rest, _ := strings.Cut(s, ":"); prefix {
 	case "proc":
 		return linuxTicks(rest)
 	case "win":
 		return filetime(rest)
 	}
-	_ = f.UnmarshalText([]byte(s))
-	return f
+	return leases.Fingerprint{}
 }
 
 // timeUnits parse the time at which a record was written.

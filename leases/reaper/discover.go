@@ -28,10 +28,6 @@ func (l *loop) relocate() {
 	wanted := map[spot]bool{}
 	for _, s := range spots {
 		wanted[s] = true
-		// A folder behind a link is replaced in another parent than the link's.
-		if target := resolve(s.dir); target != filepath.Join(resolve(filepath.Dir(s.dir)), filepath.Base(s.dir)) {
-			anchors[filepath.Dir(target)] = append(anchors[filepath.Dir(target)], filepath.Base(target))
-		}
 	}
 	for s, p := range l.places {
 		if !wanted[s] || !p.current() {

@@ -26,6 +26,8 @@ func (l *loop) exhume(p *place, file string, t *trouble) {
 	case err == nil:
 		l.sayRecovered(p, grave)
 	case errors.Is(err, store.ErrAbsent):
+	case errors.Is(err, store.ErrChanged):
+		l.nudge(p, grave.Name)
 	case errors.Is(err, store.ErrBusy) && t.patient():
 		p.graves[file] = true
 		l.awaited++

@@ -84,10 +84,16 @@ func find(path string, sources []Source) (at spot, name string, report Report, e
 		}
 	}
 	if name == "" {
-		return at, "", report, cmp.Or[error](failure, &fs.PathError{Op: "no record at", Path: path, Err: fs.ErrNotExist})
+		return at, "", report, cmp.Or[error](failure, noRecord(path))
 	}
 	return at, name, report, nil
 }
+
+// noRecord is an fs.ErrNotExist that does not claim that there is no such file.
+type noRecord string
+
+func (path noRecord) Error() string   { return string(path) + " is no record of a known format" }
+func (noRecord) Is(target error) bool { return target == fs.ErrNotExist }
 
 // covers returns the name that the record at path would have in the spot.
 func (s spot) covers(path string) (name string, ok bool) {

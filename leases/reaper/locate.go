@@ -25,7 +25,15 @@ func (s *source) locate() (spots []spot, anchors []anchor) {
 	parent, base := filepath.Dir(s.Path), filepath.Base(s.Path)
 	single := f.Kind == "row" || f.Kind != "directory" && (f.Matches(base) || f.AnyName)
 	for _, path := range glob(s.Path, &anchors) {
-		switch info, err := os.Stat(path); {
+		info, err := os.Stat(path)
+		if target, linkErr := os.Readlink(path); linkErr == nil && !single {
+			// A folder behind a link comes and goes in another parent.
+			if !filepath.IsAbs(target) {
+				target = filepath.Join(resolve(filepath.Dir(path)), target)
+			}
+			glob(filepath.Clean(target), &anchors)
+		}
+		switch {
 		case f.Kind == "row":
 			spots = append(spots, spot{s, filepath.Dir(path), filepath.Base(path)})
 		case err == nil && info.IsDir():

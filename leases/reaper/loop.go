@@ -43,16 +43,14 @@ type loop struct {
 	degradation bool // has been reported
 }
 
-func newLoop(o Options, once bool) (*loop, error) {
+func (r *Reaper) newLoop(once bool) (*loop, error) {
+	o := r.options
 	l := &loop{
-		Options: o, once: once,
+		Options: o, once: once, sources: r.sources,
 		places: map[spot]*place{}, byDir: map[string][]*place{}, unopened: map[spot]bool{},
 		owners: map[process.Identity][]*record{},
 	}
 	var err error
-	if l.sources, err = prepare(o.Sources); err != nil {
-		return nil, err
-	}
 	if l.here, _, err = evidence.Here(); err != nil {
 		return nil, err
 	}

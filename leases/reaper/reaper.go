@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/leasereap/leasereap/leases/events"
@@ -37,10 +38,11 @@ type Options struct {
 // Reaper serves a set of sources. Run it once, with Watch or with Sweep.
 type Reaper struct {
 	options Options
+	sources []*source
 }
 
 // ErrIncomplete is what Sweep returns if it wrote any reclaim-failed event.
-var ErrIncomplete = errors.New("some records could not be reclaimed")
+var ErrIncomplete = errors.New("not everything could be cleared: see the reclaim-failed events")
 
 // New checks the options. It touches no source.
 func New(o Options) (*Reaper, error) {
@@ -51,16 +53,16 @@ func New(o Options) (*Reaper, error) {
 		o.PollInterval = time.Second
 	}
 	if o.Backend != "" && o.Backend != "auto" && !slices.Contains(watcher.Backends(), o.Backend) {
-		return nil, fmt.Errorf("back end %q does not exist on this OS, which has %q", o.Backend, watcher.Backends())
+		return nil, fmt.Errorf("back end %q does not exist on this OS, which has %s", o.Backend, strings.Join(watcher.Backends(), ", "))
 	}
-	_, err := prepare(o.Sources)
-	return &Reaper{options: o}, err
+	sources, err := prepare(o.Sources)
+	return &Reaper{options: o, sources: sources}, err
 }
 
 // Watch frees each record the moment that its owner exits. It returns nil once
 // ctx is done, or an error if it cannot start.
 func (r *Reaper) Watch(ctx context.Context) error {
-	l, err := newLoop(r.options, false)
+	l, err := r.newLoop(false)
 	if err != nil {
 		return err
 	}
@@ -71,7 +73,7 @@ func (r *Reaper) Watch(ctx context.Context) error {
 // Sweep makes one pass. It waits a few seconds for a busy guard, a short grace
 // or a half-written record, and for as long as it takes to write the events.
 func (r *Reaper) Sweep(ctx context.Context) error {
-	l, err := newLoop(r.options, true)
+	l, err := r.newLoop(true)
 	if err != nil {
 		return err
 	}

@@ -144,7 +144,10 @@ func (l *loop) judge(r *record, mayCount bool) {
 	}
 	r.due, r.verdict = false, verdict
 	if verdict.State != leases.Dead && r.Problem == "" && !l.once && !l.pin(r, suspects(r.Record, facts, verdict)) {
-		l.judge(r, mayCount) // one exited before it was pinned, and is now in Gone
+		// One exited before it was pinned, and is now in Gone. A hidden one may
+		// not stay there: the next process with its pid would look the same.
+		l.judge(r, true)
+		r.history.Gone = slices.DeleteFunc(r.history.Gone, func(id process.Identity) bool { return id.Start == 0 })
 		return
 	}
 	l.act(r, facts)

@@ -146,14 +146,14 @@ func (l *loop) failure(what string, err error) *events.Event {
 	switch {
 	case errors.Is(err, store.ErrDisplaced):
 		reason = "successor-displaced"
-	case errors.Is(err, store.ErrLeftovers):
-		reason = "unexpected-contents"
 	case errors.Is(err, store.ErrBusy):
 		reason = "busy"
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
 		reason = "not-permitted"
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
 		reason = "disk-full"
+	case errors.Is(err, store.ErrLeftovers):
+		reason = "unexpected-contents"
 	}
 	e := l.event(events.ReclaimFailed, reason, what+": "+err.Error())
 	e.Error.Message = err.Error()
@@ -162,7 +162,7 @@ func (l *loop) failure(what string, err error) *events.Event {
 
 func (l *loop) graveFailed(p *place, grave store.Tombstone, err error) {
 	if file := grave.File(); !p.reported[file] {
-		e := about(l.failure("cannot delete the tombstone of "+grave.Name, err), p, &grave.Entry, nil)
+		e := about(l.failure("cannot clear the tombstone of "+grave.Name, err), p, &grave.Entry, nil)
 		if l.post(&letter{event: e}, true) && !errors.Is(err, store.ErrLeftovers) { // a spent one does not come up again
 			p.reported[file] = true
 		}

@@ -44,18 +44,13 @@ func (f *Folder) buryDirectory(t Tombstone) error {
 	} else if err != nil {
 		return err
 	}
-	if t.Format.Record != "" {
-		_ = dir.Unlink(t.Format.Record)
-	}
+	defer dir.Close()
 	// Most hold the record alone, and need no listing.
-	if len(t.Format.Contents) == 0 && f.Dir.Rmdir(name) == nil {
-		dir.Close()
+	if len(t.Format.Contents) == 0 && t.Format.Record != "" && dir.Unlink(t.Format.Record) == nil && f.Dir.Rmdir(name) == nil {
 		return nil
 	}
-	left := f.empty(dir, t.Format.Contents, 0)
-	dir.Close()
-	if left != nil {
-		return fmt.Errorf("%w, which stays in %s: %w", ErrLeftovers, name, left)
+	if left := f.empty(dir, append([]string{t.Format.Record}, t.Format.Contents...), 0); left != nil {
+		return fmt.Errorf("%w in %s: %w", ErrLeftovers, name, left)
 	}
 	return f.Dir.Rmdir(name)
 }
@@ -77,7 +72,7 @@ func (f *Folder) empty(dir *dirfd.Dir, expected []string, depth int) (left error
 		case slices.ContainsFunc(expected, func(pattern string) bool { ok, _ := path.Match(pattern, name); return ok }):
 			err = dir.Unlink(name)
 		default:
-			err = errors.New(name)
+			err = fmt.Errorf("its format does not expect %q", name)
 		}
 		if left == nil && !errors.Is(err, fs.ErrNotExist) {
 			left = err

@@ -21,7 +21,7 @@ func (f *Folder) Capture(e Entry, reason leases.Reason) (Tombstone, error) {
 	defer g.drop()
 
 	// 2. Is this still the record that was judged?
-	if _, err := f.verify(e.Name, t); err != nil {
+	if err := f.verify(e.Name, t); err != nil {
 		return t, err
 	}
 	if err := f.writeNote(t); err != nil {
@@ -41,38 +41,36 @@ func (f *Folder) Capture(e Entry, reason leases.Reason) (Tombstone, error) {
 	}
 
 	// 4. Is that what we caught? Not every program has a guard to rule out a swap.
-	_, err = f.confirm(t)
+	if err = f.verify(t.File(), t); err != nil {
+		err = f.putBack(t, err)
+	}
 	return t, err
 }
 
 // verify checks that the entry at a name is t's record, and free of locks.
-func (f *Folder) verify(name string, t Tombstone) (sight, error) {
+func (f *Folder) verify(name string, t Tombstone) error {
 	s, err := f.look(name, true)
 	switch {
 	case err != nil:
-		return s, ErrChanged
+		return ErrChanged
 	case s.err != nil:
-		return s, s.err
+		return s.err
 	case s.sum(t.Name) != t.Sum:
-		return s, ErrChanged
+		return ErrChanged
 	case s.locked:
-		return s, ErrLocked
+		return ErrLocked
 	}
-	return s, nil
+	return nil
 }
 
-// confirm verifies a tombstone, and gives anything else its name back.
-func (f *Folder) confirm(t Tombstone) (sight, error) {
-	s, err := f.verify(t.File(), t)
-	if err == nil {
-		return s, nil
-	}
+// putBack gives a captured entry its name again, and returns why or its failure.
+func (f *Folder) putBack(t Tombstone, why error) error {
 	// It does not exist if another sidecar has finished with it already.
 	if failure := f.Dir.Rename(t.File(), t.Name); failure != nil && !errors.Is(failure, fs.ErrNotExist) {
-		return s, fmt.Errorf("%w: %w", ErrDisplaced, failure)
+		return fmt.Errorf("%w: %w", ErrDisplaced, failure)
 	}
 	f.dropNote(t)
-	return s, err
+	return why
 }
 
 // Recover implements Store.
@@ -106,8 +104,8 @@ func (f *Folder) Recover(file string) (Tombstone, error) {
 		return t, err
 	}
 	defer g.drop()
-	if _, err = f.confirm(t); errors.Is(err, ErrChanged) || errors.Is(err, ErrLocked) {
-		err = ErrAbsent
+	if err = f.verify(file, t); errors.Is(err, ErrChanged) || errors.Is(err, ErrLocked) {
+		err = f.putBack(t, ErrChanged)
 	}
 	return t, err
 }

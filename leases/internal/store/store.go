@@ -33,7 +33,7 @@ type Store interface {
 	// Capture frees the name if it still holds the very record that was read.
 	Capture(Entry, leases.Reason) (Tombstone, error)
 	// Recover finishes a Capture that may have been cut short. It returns
-	// ErrAbsent if no event is owed for the tombstone.
+	// ErrAbsent if no event is owed, and ErrChanged if it put the entry back.
 	Recover(tombstone string) (Tombstone, error)
 	// Bury deletes a tombstone whose event has been written.
 	Bury(Tombstone) error
@@ -73,8 +73,8 @@ var (
 	ErrChanged   = errors.New("the record has changed")
 	ErrBusy      = errors.New("its program keeps it busy")
 	ErrLocked    = errors.New("somebody holds a kernel lock on it")
-	ErrDisplaced = errors.New("a successor's record was captured and could not be put back")
-	ErrLeftovers = errors.New("it holds more than its format expects")
+	ErrDisplaced = errors.New("what was captured is not the record that was judged, and cannot be put back")
+	ErrLeftovers = errors.New("something stays")
 	errTooMany   = fmt.Errorf("it has over %d entries", maxEntries)
 )
 
