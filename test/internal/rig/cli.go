@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -18,6 +19,7 @@ type CLI struct {
 	Backend  string   // --backend for Sweep and Watch
 	PidSpace string   // --pid-space for all but Run; preset to what sees the rig's owners
 	Sandbox  Sandbox
+	Program  []string // the command line that stands for leasereap, if not [Binary]
 
 	t testing.TB
 }
@@ -36,7 +38,11 @@ func (c *CLI) command(args []string) *exec.Cmd {
 		env = append(env, key+"="+filepath.Join(c.Home, strings.ToLower(key)))
 	}
 	env = append(env, "PATH="+os.Getenv("PATH"))
-	cmd := c.Sandbox.command(c.t, append(env, c.Env...), Binary(c.t), args...)
+	program := c.Program
+	if program == nil {
+		program = []string{Binary(c.t)}
+	}
+	cmd := c.Sandbox.command(c.t, append(env, c.Env...), program[0], slices.Concat(program[1:], args)...)
 	cmd.Dir = c.Home
 	return cmd
 }

@@ -33,12 +33,17 @@ type Event struct {
 		Sequence                    int
 	}
 	File    struct{ Path string }
-	Process struct{ PID int }
+	Process struct {
+		PID      int
+		ExitCode *int `json:"exit_code"`
+	}
+	Error   struct{ Message string }
 	Host    struct{ Name string }
 	Service struct{ Name, Version string }
 	Lease   struct {
 		Schema          int
 		Source, Backend string
+		ExitSignal      *int `json:"exit_signal"`
 	}
 
 	line string

@@ -1,6 +1,6 @@
 package rig
 
-var backends = []string{"poll"}
+var backends = []string{"kqueue", "poll"}
 
 // defaultPidSpace vouches for the owners: one that has no fingerprint and dies
 // before leasereap sees it would be taken for a process in a Linux VM.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"strconv"
 	"testing"
 )
 
@@ -72,6 +73,17 @@ func (o *Owner) Exit() {
 	Must(o.t, o.cmd.Wait())
 }
 
+// Quit orders the owner to end with this exit code. It neither waits nor reaps,
+// so the status stays there for others to read.
+func (o *Owner) Quit(code int) {
+	o.t.Helper()
+	_, err := fmt.Fprintln(o.orders, code)
+	Must(o.t, err)
+}
+
+// Strike kills the owner. Like Quit, it neither waits nor reaps.
+func (o *Owner) Strike() { _ = o.cmd.Process.Kill() }
+
 // Trick is something that a living process can do to itself.
 type Trick string
 
@@ -119,6 +131,9 @@ func obey(mainThread chan<- func()) error {
 		}
 		if !orders.Scan() {
 			return orders.Err()
+		}
+		if code, err := strconv.Atoi(orders.Text()); err == nil {
+			os.Exit(code)
 		}
 		if err := tricks[Trick(orders.Text())](mainThread); err != nil {
 			return err

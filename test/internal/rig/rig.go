@@ -133,21 +133,6 @@ func sharedTempDir() (string, error) {
 	return filepath.EvalSymlinks(dir)
 }
 
-// EachBackend runs test in parallel on each back end of this OS.
-func EachBackend(t *testing.T, test func(t *testing.T, backend string)) {
-	t.Helper()
-	names := backends
-	if name := os.Getenv(backendEnv); name != "" {
-		names = []string{name}
-	}
-	for _, name := range names {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			test(t, name)
-		})
-	}
-}
-
 // Root names root's privileges to [Need].
 const Root = "root"
 

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -23,11 +24,13 @@ const (
 // Sandbox is where a process runs. The zero value is beside the test; any
 // other needs root.
 type Sandbox struct {
-	UID        int  // run as this uid and gid
-	Container  bool // run in new pid and mount namespaces, as pid 1
-	InnerPID   int  // with Container: run under an init, with about this pid
-	OuterProc  bool // with Container: keep the /proc of the outer namespace
-	BootOffset int  // run in a time namespace that booted this many seconds earlier
+	UID         int    // run as this uid and gid
+	Container   bool   // run in new pid and mount namespaces, as pid 1
+	InnerPID    int    // with Container: run under an init, with about this pid
+	OuterProc   bool   // with Container: keep the /proc of the outer namespace
+	BootOffset  int    // run in a time namespace that booted this many seconds earlier
+	Descriptors uint64 // the soft and hard limit on open descriptors
+	NoPidfd     bool   // run under a seccomp filter that answers pidfd_open with EPERM
 }
 
 // Unprivileged is a sandbox in which file modes count, whoever runs the test.
@@ -100,6 +103,16 @@ func enter() error {
 			return err
 		}
 	}
+	if l.Descriptors != 0 {
+		if err := syscall.Setrlimit(unix.RLIMIT_NOFILE, &syscall.Rlimit{Cur: l.Descriptors, Max: l.Descriptors}); err != nil {
+			return fmt.Errorf("limit the descriptors: %w", err)
+		}
+	}
+	if l.NoPidfd {
+		if err := refusePidfd(); err != nil {
+			return fmt.Errorf("install a seccomp filter: %w", err)
+		}
+	}
 	if l.UID != 0 {
 		if err := errors.Join(syscall.Setgroups(nil), syscall.Setgid(l.UID), syscall.Setuid(l.UID)); err != nil {
 			return fmt.Errorf("become uid %d: %w", l.UID, err)
@@ -111,6 +124,21 @@ func enter() error {
 	cmd := exec.Command(l.Argv[0], l.Argv[1:]...)
 	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = l.Env, os.Stdin, os.Stdout, os.Stderr
 	return cmd.Run()
+}
+
+// refusePidfd filters the calling thread, and so the program that it execs.
+func refusePidfd() error {
+	filter := []unix.SockFilter{
+		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS}, // the call's number
+		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: unix.SYS_PIDFD_OPEN, Jf: 1},
+		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)},
+		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW},
+	}
+	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
+	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&program))); errno != 0 {
+		return errno
+	}
+	return nil
 }
 
 // shiftBoot makes a time namespace, which the caller joins at its next exec.
