@@ -1,3 +1,5 @@
+//go:build linux && !android
+
 package watcher
 
-var mechanisms = []mechanism{{"pidfd", newPidfd}, poll}
+var mechanisms = []mechanism{{"pidfd", newPidfd}, {"ebpf", newEBPF}, {"netlink", newNetlink}, poll}

@@ -1,0 +1,175 @@
+//go:build linux && !android
+
+package watcher
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/leasereap/leasereap/watcher/process"
+)
+
+// feed is one stream of the kernel's notices for any number of processes. It
+// knows them by pid alone and may lose notices; a ledger makes a back end of it.
+type feed interface {
+	// add asks for notices about the pid, marked with the serial.
+	add(pid int, serial uint64) error
+	remove(pid int)
+	// drain passes on notices until none is waiting, and reports whether any
+	// was lost.
+	drain(heard func(notice)) (lost bool, err error)
+	// ready becomes readable when drain has work.
+	ready() pollable
+	// Close ends a read of ready, and waits for it to return.
+	Close() error
+}
+
+type pollable interface {
+	SyscallConn() (syscall.RawConn, error)
+	SetReadDeadline(time.Time) error
+}
+
+// notice says that a thread of a process with this pid has begun to exit.
+type notice struct {
+	pid    int
+	status process.Status
+	// serial is set only where the thread is known to be the last. It is the
+	// latest that had been added for the pid by then.
+	serial uint64
+}
+
+// needInitialNamespace refuses where a feed would be deaf, or hear of strangers.
+func needInitialNamespace() error {
+	here, err := process.Here()
+	if err != nil {
+		return err
+	}
+	const initial = "pid:[4026531836]" // the same on every kernel
+	if here.Namespace != "" && here.Namespace != initial {
+		return errors.New("this is a child pid namespace, and the kernel reports exits by the host's pids: " +
+			"share the host's pid namespace (docker run --pid=host), or use the pidfd back end")
+	}
+	return nil
+}
+
+var (
+	errDeaf  = errors.New("the exit of a test child was not reported")
+	errFlood = errors.New("the exit of a test child was lost in a flood of other events")
+)
+
+// prove checks that the feed hears a child of ours exit. A kernel may accept a
+// subscription and then send nothing.
+func prove(f feed) (err error) {
+	for range 3 {
+		if err = hearChild(f); !errors.Is(err, errFlood) {
+			break
+		}
+	}
+	return err
+}
+
+func hearChild(f feed) error {
+	conn, err := f.ready().SyscallConn()
+	if err != nil {
+		return err
+	}
+	pid, end, err := startChild()
+	if err != nil {
+		return fmt.Errorf("start a test child: %w", err)
+	}
+	err = f.add(pid, 0)
+	defer f.remove(pid)
+	end()
+	if err != nil {
+		return err
+	}
+	if err := f.ready().SetReadDeadline(time.Now().Add(2 * time.Second)); err != nil {
+		return err
+	}
+	var heard, lost bool
+	waited := conn.Read(func(uintptr) bool {
+		lost, err = f.drain(func(n notice) { heard = heard || n.pid == pid })
+		return heard || lost || err != nil
+	})
+	switch {
+	case heard:
+		return f.ready().SetReadDeadline(time.Time{})
+	case lost:
+		return errFlood
+	case errors.Is(waited, os.ErrDeadlineExceeded):
+		return errDeaf
+	}
+	return errors.Join(waited, err)
+}
+
+// startChild starts a process that does nothing until end, which also reaps it.
+// The child needs no file and runs none of the host program's code.
+func startChild() (pid int, end func(), err error) {
+	gate, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
+	if err != nil {
+		return 0, nil, os.NewSyscallError("eventfd", err)
+	}
+	if pid, err = forkMasked(gate); err != nil {
+		unix.Close(gate)
+		return 0, nil, err
+	}
+	return pid, func() {
+		defer unix.Close(gate)
+		_, _ = unix.Write(gate, []byte{7: 1})
+		for {
+			if _, err := unix.Wait4(pid, nil, unix.WALL, nil); !errors.Is(err, unix.EINTR) {
+				return
+			}
+		}
+	}, nil
+}
+
+// forkMasked forks with every signal blocked, since a handler would enter a Go
+// runtime that has lost its other threads.
+func forkMasked(gate int) (int, error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var all, before unix.Sigset_t
+	for i := range all.Val {
+		all.Val[i] = ^all.Val[i]
+	}
+	if err := unix.PthreadSigmask(unix.SIG_SETMASK, &all, &before); err != nil {
+		return 0, os.NewSyscallError("sigprocmask", err)
+	}
+	defer unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil) //nolint:errcheck // the same call has just worked
+	// The timeout ends a child whose parent has died.
+	pid, errno := fork(&unix.PollFd{Fd: int32(gate), Events: unix.POLLIN}, &unix.Timespec{Sec: 10})
+	if errno != 0 {
+		return 0, os.NewSyscallError("clone", errno)
+	}
+	return int(pid), nil
+}
+
+// fork returns only in the parent. The child shares our table of descriptors, so
+// it keeps no closed file or lock alive. It has no exit signal, so the host
+// program gets no SIGCHLD and its own wait(2) does not see it.
+//
+//go:nosplit
+//go:norace
+//go:nocheckptr
+func fork(gate *unix.PollFd, timeout *unix.Timespec) (uintptr, syscall.Errno) {
+	first, second := uintptr(unix.CLONE_FILES), uintptr(0)
+	if runtime.GOARCH == "s390x" { // takes the stack before the flags
+		first, second = second, first
+	}
+	pid, _, errno := syscall.RawSyscall6(unix.SYS_CLONE, first, second, 0, 0, 0, 0)
+	if pid != 0 || errno != 0 {
+		return pid, errno
+	}
+	_, _, _ = syscall.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(gate)), 1, uintptr(unsafe.Pointer(timeout)), 0, 0, 0)
+	for {
+		_, _, _ = syscall.RawSyscall6(unix.SYS_EXIT_GROUP, 0, 0, 0, 0, 0, 0)
+	}
+}
