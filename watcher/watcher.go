@@ -32,13 +32,16 @@ type Options struct {
 	Backend string
 	// Interval is the period of the poll back end. The default is a second.
 	Interval time.Duration
+	// Early makes the ebpf back end report a process as soon as its last thread
+	// begins to exit. Its memory, ports and kernel locks may still be held then.
+	Early bool
 	// Degraded, if not nil, is called from New or Watch the first time that a
 	// back end has to stand in for the preferred one.
 	Degraded func(to string, cause error)
 }
 
 // mechanism is a way to make a back end. Each OS lists its own in mechanisms,
-// best first, and ends with poll.
+// in the order in which to try them.
 type mechanism struct {
 	name string
 	open func(chan<- process.Exit, Options) (process.Backend, error)

@@ -27,6 +27,7 @@ func (f *reapFlags) register(command *cobra.Command) {
 	flags := command.Flags()
 	flags.BoolVar(&f.options.DryRun, "dry-run", false, "report dead records as lease-stale, and change nothing")
 	flags.StringVar(&f.options.Backend, "backend", "auto", "how to hear of exits: auto, "+strings.Join(watcher.Backends(), ", "))
+	flags.BoolVar(&f.options.Early, "early", false, "with --backend ebpf: reclaim as an owner begins to exit, while it may still hold ports and kernel locks")
 	flags.DurationVar(&f.options.PollInterval, "poll-interval", time.Second, "how often to look at owners and folders that have to be polled")
 }
 

@@ -57,7 +57,7 @@ func (r *Reaper) newLoop(once bool) (*loop, error) {
 	l.outbox = newOutbox(o.Events, o.Warn)
 	// A sweep pins nothing, but a back end that was named still has to work.
 	if !once || o.Backend != "" && o.Backend != "auto" {
-		l.watcher, err = watcher.New(watcher.Options{Backend: o.Backend, Interval: o.PollInterval, Degraded: l.degraded})
+		l.watcher, err = watcher.New(watcher.Options{Backend: o.Backend, Early: o.Early, Interval: o.PollInterval, Degraded: l.degraded})
 		if err != nil {
 			return nil, err
 		}

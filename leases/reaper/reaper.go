@@ -25,6 +25,9 @@ type Options struct {
 	DryRun bool
 	// Backend is "auto", the default, or one of watcher.Backends.
 	Backend string
+	// Early, with the ebpf back end, reclaims as soon as an owner's last thread
+	// begins to exit. Its ports and kernel locks may still be held then.
+	Early bool
 	// PollInterval is for owners and folders that send no notice. The default
 	// is a second.
 	PollInterval time.Duration
@@ -54,6 +57,9 @@ func New(o Options) (*Reaper, error) {
 	}
 	if o.Backend != "" && o.Backend != "auto" && !slices.Contains(watcher.Backends(), o.Backend) {
 		return nil, fmt.Errorf("back end %q does not exist on this OS, which has %s", o.Backend, strings.Join(watcher.Backends(), ", "))
+	}
+	if o.Early && o.Backend != "ebpf" {
+		return nil, errors.New("only the ebpf back end can reclaim early, and it has to be named")
 	}
 	sources, err := prepare(o.Sources)
 	return &Reaper{options: o, sources: sources}, err

@@ -44,6 +44,8 @@ var (
 	ErrMount  = errors.New("it is a mount point")
 	ErrKind   = errors.New("it is the wrong kind of entry")
 	ErrLocked = errors.New("it is locked")
+	// ErrInUse passes when another program closes its handle. Only Windows has it.
+	ErrInUse = errors.New("another program has it open")
 )
 
 func fail(op, name string, err error) error {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/leasereap/leasereap/leases"
 	"github.com/leasereap/leasereap/leases/formats"
+	"github.com/leasereap/leasereap/leases/internal/dirfd"
 )
 
 // Limits on what is read.
@@ -71,7 +72,7 @@ type Tombstone struct {
 var (
 	ErrAbsent    = errors.New("no such record")
 	ErrChanged   = errors.New("the record has changed")
-	ErrBusy      = errors.New("its program keeps it busy")
+	ErrBusy      = dirfd.ErrInUse
 	ErrLocked    = errors.New("somebody holds a kernel lock on it")
 	ErrDisplaced = errors.New("what was captured is not the record that was judged, and cannot be put back")
 	ErrLeftovers = errors.New("something stays")

@@ -1,0 +1,5 @@
+//go:build !unix
+
+package main
+
+func describeDescriptors() string { return "no limit that matters on this OS" }

@@ -1,0 +1,37 @@
+package dirfd
+
+import (
+	"errors"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// openBeneath opens an entry of dir, or fails with EXDEV if it is a mount point.
+func openBeneath(dir int, name string, flags int) (int, error) {
+	return openThenCompare(dir, name, flags)
+}
+
+func sameMount(a, b int) (bool, error) {
+	first, errA := fstat(a)
+	second, errB := fstat(b)
+	return first.ID.Device == second.ID.Device, errors.Join(errA, errB)
+}
+
+func renameNoReplace(dir int, from, to string) error {
+	return unix.RenameatxNp(dir, from, dir, to, unix.RENAME_EXCL)
+}
+
+// Remote reports whether d is on a network or cross-OS filesystem, where other
+// machines may write and their writes raise no event.
+func (d *Dir) Remote() bool {
+	var fs unix.Statfs_t
+	if unix.Fstatfs(d.fd, &fs) != nil {
+		return true
+	}
+	name := unix.ByteSliceToString(fs.Fstypename[:])
+	return fs.Flags&unix.MNT_LOCAL == 0 || strings.Contains(name, "fuse") || strings.Contains(strings.ToLower(name), "virtio")
+}
+
+// OnOverlayRoot reports whether d is among a container's own files. macOS has none.
+func (d *Dir) OnOverlayRoot() bool { return false }

@@ -1,0 +1,30 @@
+package test
+
+import (
+	"regexp"
+	"testing"
+
+	"github.com/leasereap/leasereap/test/internal/rig"
+	"github.com/leasereap/leasereap/watcher"
+)
+
+func TestDoctor(t *testing.T) {
+	t.Parallel()
+	out := rig.NewCLI(t).Run("doctor").Exits(0).Stdout
+	want := []string{`works, [\d.]+.?s \(median of \d\); auto takes it`, `poll +works`, `clock drift +\S`, `pid namespace +\S`, `descriptors +\S`}
+	for _, name := range watcher.Backends() {
+		want = append(want, name+` +(works, \d|does not work: \S)`)
+	}
+	for _, pattern := range want {
+		if !regexp.MustCompile(pattern).MatchString(out) {
+			t.Errorf("nothing matches %s in:\n%s", pattern, out)
+		}
+	}
+}
+
+func TestEarlyNeedsEBPF(t *testing.T) {
+	t.Parallel()
+	if got := rig.NewCLI(t).Run("watch", "--early").Exits(2).Stderr; !regexp.MustCompile(`ebpf`).MatchString(got) {
+		t.Errorf("the error does not name the back end: %s", got)
+	}
+}

@@ -1,0 +1,155 @@
+// Package kqueue hears of exits through EVFILT_PROC. Its system calls are behind
+// Kernel, so that the logic can be tested where there is no kqueue.
+package kqueue
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/leasereap/leasereap/watcher/process"
+)
+
+// Kernel is one kqueue.
+type Kernel interface {
+	// Add registers NOTE_EXIT, and NOTE_EXITSTATUS if status is set.
+	Add(pid int, serial uint64, status bool) error
+	Delete(pid int)
+	// Wait blocks for events. It fails with os.ErrClosed after Interrupt.
+	Wait() ([]Event, error)
+	Interrupt()
+	Close() error
+	Inspect(pid int) process.Info
+}
+
+// Event is a NOTE_EXIT, with the serial that it was registered under.
+type Event struct {
+	PID    int
+	Serial uint64
+	Status process.Status
+}
+
+// New returns a back end on k, which it will close.
+func New(exits chan<- process.Exit, k Kernel) process.Backend {
+	q := &queue{exits: exits, kernel: k, done: make(chan struct{}), pins: map[int]pin{}}
+	q.running.Go(q.run)
+	return q
+}
+
+type queue struct {
+	exits   chan<- process.Exit
+	kernel  Kernel
+	done    chan struct{}
+	running sync.WaitGroup
+
+	mu     sync.Mutex
+	serial uint64
+	pins   map[int]pin // by pid, as the kernel keeps them
+	err    error       // why it takes no more
+}
+
+// pin has a serial because its pid may be reused while an event is on its way.
+type pin struct {
+	id     process.Identity
+	serial uint64
+}
+
+func (q *queue) Watch(id process.Identity) error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	switch old, taken := q.pins[id.PID]; {
+	case q.err != nil:
+		return q.err
+	case taken && old.id == id:
+		return nil
+	case taken && q.kernel.Inspect(id.PID).Outlives(id):
+		return process.ErrGone
+	case taken: // registering would take over the old process's event
+		return fmt.Errorf("pid %d is still registered for an earlier process", id.PID)
+	}
+	q.serial++
+	err := q.kernel.Add(id.PID, q.serial, true)
+	if errors.Is(err, syscall.EACCES) { // the status is not ours to know
+		err = q.kernel.Add(id.PID, q.serial, false)
+	}
+	if errors.Is(err, syscall.ESRCH) {
+		return process.ErrGone
+	} else if err != nil {
+		return os.NewSyscallError("kevent", err)
+	}
+	switch info := q.kernel.Inspect(id.PID); {
+	case info.Outlives(id):
+		err = process.ErrGone
+	case info.State == process.Hidden && id.Start != 0:
+		err = errors.New("the process went out of sight while it was being pinned")
+	default:
+		q.pins[id.PID] = pin{id, q.serial}
+		return nil
+	}
+	q.kernel.Delete(id.PID)
+	return err
+}
+
+func (q *queue) Unwatch(id process.Identity) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.pins[id.PID].id == id {
+		delete(q.pins, id.PID)
+		q.kernel.Delete(id.PID)
+	}
+}
+
+func (q *queue) run() {
+	for {
+		events, err := q.kernel.Wait()
+		for _, exit := range q.take(events, err) {
+			select {
+			case q.exits <- exit:
+			case <-q.done:
+				return
+			}
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+// take turns events into exits. It takes no second look: NOTE_EXIT comes before
+// the process shows as a zombie, and it comes once.
+func (q *queue) take(events []Event, failure error) (exits []process.Exit) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	now := time.Now()
+	for _, e := range events {
+		if pin, ok := q.pins[e.PID]; ok && pin.serial == e.Serial {
+			delete(q.pins, e.PID)
+			exits = append(exits, process.Exit{Identity: pin.id, Backend: "kqueue", At: now, Status: func() process.Status { return e.Status }})
+		}
+	}
+	if failure != nil && q.err == nil { // we are deaf: hand every process back
+		q.err = failure
+		for _, pin := range q.pins {
+			exits = append(exits, process.Exit{Identity: pin.id, Backend: "kqueue", At: now, Unsure: true})
+		}
+		clear(q.pins)
+	}
+	return exits
+}
+
+func (q *queue) Close() error {
+	q.mu.Lock()
+	closed := q.pins == nil
+	q.pins, q.err = nil, os.ErrClosed
+	q.mu.Unlock()
+	if closed {
+		return nil
+	}
+	close(q.done)
+	q.kernel.Interrupt()
+	q.running.Wait()
+	return q.kernel.Close()
+}
