@@ -70,7 +70,7 @@ func TestLiveOwnerInAnotherNamespace(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			rig.EachBackend(t, func(t *testing.T, backend string) {
+			rig.EachPlainBackend(t, func(t *testing.T, backend string) {
 				rig.Isolate(t, func() {
 					dir, cli := rig.NewFolder(t), cliOn(t, backend)
 					cli.Sandbox = in.sidecar
@@ -109,7 +109,7 @@ func TestLiveOwnerUnderAnotherUIDOrHidden(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			rig.EachBackend(t, func(t *testing.T, backend string) {
+			rig.EachPlainBackend(t, func(t *testing.T, backend string) {
 				rig.Isolate(t, func() {
 					if c.hidepid {
 						rig.HidePIDs(t)

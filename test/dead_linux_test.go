@@ -51,7 +51,7 @@ func TestPIDReused(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			rig.EachBackend(t, func(t *testing.T, backend string) {
+			rig.EachPlainBackend(t, func(t *testing.T, backend string) {
 				rig.Isolate(t, func() { test(t, cliOn(t, backend), rig.NewFolder(t)) })
 			})
 		})

@@ -26,17 +26,18 @@ func NeedBackend(t testing.TB, backend string) {
 // EachBackend runs test in parallel on each back end of this OS.
 func EachBackend(t *testing.T, test func(t *testing.T, backend string)) {
 	t.Helper()
-	eachOf(t, chosenBackends(), test)
+	eachOf(t, Backends(), test)
 }
 
 // EachPlainBackend leaves out the [Privileged] back ends, for a test that runs
 // leasereap under another uid or in a pid namespace.
 func EachPlainBackend(t *testing.T, test func(t *testing.T, backend string)) {
 	t.Helper()
-	eachOf(t, slices.DeleteFunc(chosenBackends(), Privileged), test)
+	eachOf(t, slices.DeleteFunc(Backends(), Privileged), test)
 }
 
-func chosenBackends() []string {
+// Backends names the back ends to test.
+func Backends() []string {
 	if name := os.Getenv(backendEnv); name != "" {
 		return []string{name}
 	}

@@ -57,7 +57,7 @@ func isolated() bool { return os.Getenv(isolatedEnv) != "" && os.Getpid() == 1 }
 
 func mustBeIsolated(t testing.TB) {
 	t.Helper()
-	if !isolated() {
+	if !isolated() && !InGuest() {
 		t.Fatal("this would change the host: call it inside rig.Isolate")
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-var backends = []string{"pidfd", "poll"}
+var backends = []string{"pidfd", "ebpf", "netlink", "poll"}
 
 // self is a path to the test binary that other uids can run too: go test
 // keeps the file in a private folder.
