@@ -1,0 +1,3 @@
+package watcher
+
+var mechanisms = []mechanism{{"handle", newHandles}, poll}

@@ -1,0 +1,81 @@
+package process
+
+import (
+	"errors"
+	"math"
+	"os"
+	"path/filepath"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/windows"
+)
+
+// Inspect looks at whatever has the pid now. What it cannot tell is Hidden.
+func Inspect(pid int) Info {
+	hidden := Info{Identity: Identity{PID: pid}}
+	missing := Info{Identity: hidden.Identity, State: Missing}
+	if pid < 1 || uint64(pid) > math.MaxUint32 {
+		return missing
+	}
+	h, err := windows.OpenProcess(windows.SYNCHRONIZE|windows.PROCESS_QUERY_LIMITED_INFORMATION, false, uint32(pid))
+	if errors.Is(err, windows.ERROR_INVALID_PARAMETER) {
+		return missing
+	} else if err != nil {
+		return hidden
+	}
+	defer windows.CloseHandle(h) //nolint:errcheck // the handle is ours
+
+	var basic windows.PROCESS_BASIC_INFORMATION
+	if windows.NtQueryInformationProcess(h, windows.ProcessBasicInformation, unsafe.Pointer(&basic), uint32(unsafe.Sizeof(basic)), nil) != nil {
+		return hidden
+	}
+	if basic.UniqueProcessId != uintptr(pid) { // OpenProcess ignores a pid's two low bits
+		return missing
+	}
+	var created, exited, kernel, user windows.Filetime
+	if windows.GetProcessTimes(h, &created, &exited, &kernel, &user) != nil {
+		return hidden
+	}
+	info := Info{
+		Identity: Identity{pid, uint64(created.HighDateTime)<<32 | uint64(created.LowDateTime)},
+		Name:     imageName(h), Parent: int(basic.InheritedFromUniqueProcessId),
+	}
+	// Only a wait tells: STILL_ACTIVE is also a code that a process can exit with.
+	switch event, _ := windows.WaitForSingleObject(h, 0); event {
+	case uint32(windows.WAIT_TIMEOUT):
+		info.State = Running
+	case windows.WAIT_OBJECT_0:
+		var code uint32
+		known := windows.GetExitCodeProcess(h, &code) == nil
+		info.State, info.Status = Zombie, Status{Known: known, Code: int(code)}
+	default:
+		return hidden
+	}
+	return info
+}
+
+func imageName(h windows.Handle) string {
+	var path [1024]uint16
+	size := uint32(len(path))
+	if windows.QueryFullProcessImageName(h, 0, &path[0], &size) != nil {
+		return ""
+	}
+	return filepath.Base(windows.UTF16ToString(path[:size]))
+}
+
+// Here describes the machine that we run on. Windows needs no boot id: a
+// creation time does not recur.
+func Here() (Machine, error) {
+	host, _ := os.Hostname()
+	return Machine{Host: host}, nil
+}
+
+// Now reads the clocks. Starts are kept as wall time here, so nothing drifts.
+func Now() Clock { return Clock{DriftKnown: true} }
+
+// Started converts an Identity's Start to wall time.
+func (Clock) Started(start uint64) time.Time {
+	const perSecond, from1601To1970 = 10_000_000, 11_644_473_600
+	return time.Unix(int64(start/perSecond)-from1601To1970, int64(start%perSecond)*100)
+}
