@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-var backends = []string{"poll"}
+var backends = []string{"handle", "poll"}
 
 func defaultPidSpace() string { return "" }
 
