@@ -159,7 +159,10 @@ func (f *Folder) look(name string, probe bool) (s sight, err error) {
 	}
 	if err != nil {
 		s.problem, s.err = err.Error(), err
-		s.entry, _ = f.Dir.Stat(name) // for its age
+		// For its age. One that went while we read it is not unreadable.
+		if s.entry, err = f.Dir.Stat(name); errors.Is(err, fs.ErrNotExist) {
+			return s, ErrAbsent
+		}
 	}
 	return s, nil
 }
