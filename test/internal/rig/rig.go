@@ -171,9 +171,12 @@ func Must(t testing.TB, err error) {
 // Eventually waits until done reports true.
 func Eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	for start := time.Now(); !done(); {
+		waited := time.Since(start)
+		if waited > patience {
 			t.Fatalf("gave up waiting for %s", what)
 		}
+		// Under emulation, asking often would starve what we wait for.
+		time.Sleep(min(time.Millisecond+waited/8, 100*time.Millisecond))
 	}
 }
