@@ -117,6 +117,9 @@ func TestManyExitsAtOnce(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		n = 70 // still more than one WaitForMultipleObjects takes
 		t.Logf("only %d processes: this OS has no cheap ones", n)
+	} else if testing.Short() {
+		n = 400 // still more than Exits holds
+		t.Logf("only %d processes: -short is for emulators", n)
 	}
 	eachWatcher(t, func(t *testing.T, s subject) {
 		survivor, last := s.watched()

@@ -37,7 +37,7 @@ go test -c -ldflags=-s -tags rig -o "$root/tests/" ./test/backends ./test
 suite=$(sed -n 's/^func \(Test[A-Za-z]*\)(t .*/\1/p' test/backends/*_test.go test/watch_test.go \
 	test/backend_linux_test.go test/guest_linux_test.go | paste -sd'|')
 pattern=${1:-"^($suite|TestZombieLosesItsLease|TestLiveOwnerThatLooksDead|TestNeedsNoRoot)\$"}
-printf '%s\n' -test.v -test.parallel=2 -test.timeout=10m "-test.run=$pattern" >"$root/flags"
+printf '%s\n' -test.v -test.short -test.parallel=2 -test.timeout=10m "-test.run=$pattern" >"$root/flags"
 (cd "$root" && find . | cpio --quiet -o -H newc -R 0:0) >"$work/initrd"
 
 # qemu's own status says nothing about the tests: only the guest's verdict does.
