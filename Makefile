@@ -4,13 +4,13 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 GOBUILD := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.stamp=$(VERSION)'
 RIG     := go test -tags rig -count=1
-TARGETS := linux/amd64
+TARGETS := linux/amd64 linux/arm64 android/arm64 darwin/arm64 darwin/amd64 windows/amd64
 
 # Tools stay out of go.mod, and are built once into .cache.
 TOOLS := $(CURDIR)/.cache
 LINT  := $(TOOLS)/golangci-lint-v2.15.0/golangci-lint
 
-.PHONY: build test lint demo clean test-node
+.PHONY: build test lint demo cross clean test-node test-kernel test-wine test-android
 
 build:
 	$(GOBUILD) -o bin/leasereap ./cmd/leasereap
@@ -19,9 +19,16 @@ test:
 	go test ./...
 
 lint: $(LINT)
-	@set -e; for target in $(TARGETS); do \
+	@set -e; for target in linux/amd64 android/arm64 darwin/arm64 windows/amd64; do \
 		echo "lint $$target"; \
 		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} $(LINT) run ./...; \
+	done
+
+cross:
+	@set -e; for target in $(TARGETS); do \
+		echo "vet and build $$target"; \
+		export CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/}; \
+		go vet -trimpath -tags rig ./...; $(GOBUILD) -o /dev/null ./cmd/leasereap; \
 	done
 
 demo: build
@@ -33,6 +40,20 @@ clean:
 # Node and npm.
 test-node:
 	$(RIG) -run TestProperLockfile ./test
+
+# qemu-system-x86 and cpio: Debian's own kernel, and steps of its clock.
+test-kernel:
+	test/rigs/kernel.sh
+
+# wine, clang and binutils-mingw-w64-x86-64.
+test-wine:
+	test/rigs/wine.sh
+
+# qemu-user-static and libc6-arm64-cross.
+test-android:
+	test/rigs/android.sh
+
+include bpf/generate.mk
 
 $(LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0

@@ -94,7 +94,7 @@ func (f *Facts) standing(r Record, p Process) standing {
 		return confirmed
 	case exact && !p.ShiftUnknown:
 		return disproved
-	case younger <= grain || r.Written.IsZero():
+	case younger <= grain || r.Written.IsZero() || inSomeZone(r.Lstart, p.Started):
 		return plausible
 	case p.Self, !p.Pinned && younger > f.margin(r.Written):
 		return disproved
@@ -110,6 +110,12 @@ func (p Process) startedAt(start uint64) bool {
 		// A shift is finer than a tick, so the two may round apart.
 		return shift != 0 && (time.Duration(start-p.Start)*tick-shift).Abs() <= tick
 	})
+}
+
+// inSomeZone reports whether started could be printed as the second lstart.
+func inSomeZone(lstart, started time.Time) bool {
+	offset := lstart.Sub(started.Truncate(time.Second))
+	return offset.Abs() <= 14*time.Hour && offset%(15*time.Minute) == 0
 }
 
 // margin is how much younger than its record a live owner could look. Linux

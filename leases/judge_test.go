@@ -72,6 +72,7 @@ func TestJudge(t *testing.T) {
 		"/proc mounted again":          {[]change{younger(1000 * time.Hour), drift(-2 * time.Minute)}, "unknown (clock-uncertain)"},
 		"younger, but pinned":          {[]change{younger(time.Hour), process(func(p *Process) { p.Pinned = true })}, "unknown (clock-uncertain)"},
 		"written since the last step":  {[]change{younger(3 * time.Second), drift(time.Hour), func(_ *Record, f *Facts) { f.Clock.Steady = noon.Add(-1) }}, "dead (pid-reused)"},
+		"younger, but lstart agrees":   {[]change{younger(time.Hour), mac, func(r *Record, _ *Facts) { r.Lstart = noon.Add(-150 * time.Minute) }}, "alive (unconfirmed)"},
 		"older than its record":        {nil, "alive (unconfirmed)"},
 		"one of two is disproved": {[]change{younger(time.Hour), func(_ *Record, f *Facts) {
 			f.Processes = append(f.Processes, Process{PID: 42, Outer: 77, Started: noon})

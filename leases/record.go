@@ -25,6 +25,9 @@ type Record struct {
 	Problem string
 	// Written is the later of the record's own timestamp and its mtime.
 	Written time.Time
+	// Lstart is the owner's start as ps prints it, read as if in UTC, or zero. It
+	// can speak for a process, but never against one.
+	Lstart time.Time
 	// SelfWritten is set if only the owner itself writes such a record.
 	SelfWritten bool
 	// Mine is set if the record's file belongs to our user, who is not root.

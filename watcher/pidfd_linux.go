@@ -38,7 +38,7 @@ type pin struct {
 
 func newPidfd(exits chan<- process.Exit, _ Options) (process.Backend, error) {
 	if err := probePidfd(); err != nil {
-		return nil, fmt.Errorf("%w: pidfds need Linux 5.3 or Android 12, and a seccomp profile that allows pidfd_open", err)
+		return nil, fmt.Errorf("%w: pidfds need Linux 5.3 or Android 12, a seccomp profile that allows pidfd_open, and free descriptors", err)
 	}
 	var limit unix.Rlimit
 	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {

@@ -77,7 +77,7 @@ func New(o Options) (Watcher, error) {
 		return nil, refusal
 	}
 	for len(c.open) == 0 { // poll cannot fail
-		_ = c.openNext()
+		refusal = also(refusal, c.openNext())
 	}
 	c.name = c.open[0].name
 	c.degrade(c.name, refusal)
@@ -115,6 +115,14 @@ func (c *chain) openNext() error {
 	return nil
 }
 
+// also adds why a stand-in was passed over.
+func also(refusal, next error) error {
+	if refusal == nil || next == nil {
+		return cmp.Or(refusal, next)
+	}
+	return fmt.Errorf("%w; %w", refusal, next)
+}
+
 func (c *chain) degrade(to string, cause error) {
 	if cause != nil && !c.degraded && c.options.Degraded != nil {
 		c.degraded = true
@@ -128,7 +136,7 @@ func (c *chain) Watch(id process.Identity) error {
 	var refusal error
 	for i := 0; ; i++ {
 		for i == len(c.open) && len(c.untried) > 0 {
-			_ = c.openNext() // a stand-in that cannot work is passed over
+			refusal = also(refusal, c.openNext())
 		}
 		if i == len(c.open) {
 			return cmp.Or(refusal, errors.New("the watcher is closed"))

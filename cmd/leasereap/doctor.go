@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -57,7 +58,7 @@ func doctor() error {
 			row(name, "works, "+latency+"; auto takes it")
 		}
 	}
-	fmt.Println("\nThis machine")
+	fmt.Println("  One that works is enough; the others only stand in for it.\n\nThis machine")
 	row("clock drift", describeDrift(process.Now()))
 	row("pid namespace", describeNamespace(machine))
 	row("descriptors", describeDescriptors())
@@ -77,7 +78,7 @@ func tryBackend(name string) (latency string, err error) {
 		if errors.Is(err, errDeaf) {
 			return "", fmt.Errorf("%s: %w", name, err)
 		} else if err != nil {
-			return "latency not measured: " + err.Error(), nil
+			return "as far as it could be tried (" + err.Error() + ")", nil
 		}
 		trials = append(trials, took)
 	}
@@ -95,7 +96,10 @@ func timeExit(w watcher.Watcher) (time.Duration, error) {
 	child := exec.Command(self, "__idle")
 	_, inErr := child.StdinPipe()
 	ready, outErr := child.StdoutPipe()
-	if err := errors.Join(inErr, outErr, child.Start()); err != nil {
+	if err := cmp.Or(inErr, outErr); err != nil {
+		return 0, err
+	}
+	if err := child.Start(); err != nil {
 		return 0, err
 	}
 	defer child.Wait() //nolint:errcheck // we kill it
@@ -104,11 +108,14 @@ func timeExit(w watcher.Watcher) (time.Duration, error) {
 	err = w.Watch(id)
 	defer w.Unwatch(id)
 	killed := time.Now()
-	if err := errors.Join(err, child.Process.Kill()); err != nil {
+	if err := cmp.Or(err, child.Process.Kill()); err != nil {
 		return 0, err
 	}
 	select {
 	case exit := <-w.Exits():
+		if exit.Backend != w.Name() {
+			return 0, fmt.Errorf("%s had to stand in for it", exit.Backend)
+		}
 		return exit.At.Sub(killed), nil
 	case <-time.After(10 * time.Second):
 		return 0, errDeaf

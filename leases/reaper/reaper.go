@@ -26,7 +26,8 @@ type Options struct {
 	// Backend is "auto", the default, or one of watcher.Backends.
 	Backend string
 	// Early, with the ebpf back end, reclaims as soon as an owner's last thread
-	// begins to exit. Its ports and kernel locks may still be held then.
+	// begins to exit. Its ports and kernel locks may still be held then; a lock
+	// on the record itself is waited for.
 	Early bool
 	// PollInterval is for owners and folders that send no notice. The default
 	// is a second.
@@ -59,7 +60,7 @@ func New(o Options) (*Reaper, error) {
 		return nil, fmt.Errorf("back end %q does not exist on this OS, which has %s", o.Backend, strings.Join(watcher.Backends(), ", "))
 	}
 	if o.Early && o.Backend != "ebpf" {
-		return nil, errors.New("only the ebpf back end can reclaim early, and it has to be named")
+		return nil, errors.New("--early needs --backend ebpf")
 	}
 	sources, err := prepare(o.Sources)
 	return &Reaper{options: o, sources: sources}, err

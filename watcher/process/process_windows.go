@@ -22,7 +22,7 @@ func Inspect(pid int) Info {
 	if errors.Is(err, windows.ERROR_INVALID_PARAMETER) {
 		return missing
 	} else if err != nil {
-		return hidden
+		return listed(pid)
 	}
 	defer windows.CloseHandle(h) //nolint:errcheck // the handle is ours
 
@@ -53,6 +53,32 @@ func Inspect(pid int) Info {
 		return hidden
 	}
 	return info
+}
+
+// listed finds a process that we may not open, such as a service that has a dead
+// owner's pid, in the system's list. That needs no handle.
+func listed(pid int) Info {
+	info := Info{Identity: Identity{PID: pid}}
+	size := uint32(1 << 19)
+	var list []uint64 // for its alignment
+	for err := error(windows.STATUS_INFO_LENGTH_MISMATCH); err != nil; {
+		if !errors.Is(err, windows.STATUS_INFO_LENGTH_MISMATCH) {
+			return info
+		}
+		list = make([]uint64, size/4) // twice the size: processes come meanwhile
+		err = windows.NtQuerySystemInformation(windows.SystemProcessInformation, unsafe.Pointer(&list[0]), uint32(8*len(list)), &size)
+	}
+	for at := uint32(0); ; {
+		p := (*windows.SYSTEM_PROCESS_INFORMATION)(unsafe.Add(unsafe.Pointer(&list[0]), at))
+		if p.UniqueProcessID == uintptr(pid) && p.CreateTime > 0 && p.NumberOfThreads > 0 {
+			info.State, info.Start = Running, uint64(p.CreateTime)
+			info.Name, info.Parent = p.ImageName.String(), int(p.InheritedFromUniqueProcessID)
+			return info
+		}
+		if at += p.NextEntryOffset; p.NextEntryOffset == 0 {
+			return info
+		}
+	}
 }
 
 func imageName(h windows.Handle) string {

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 
 	"github.com/leasereap/leasereap/leases"
-	"github.com/leasereap/leasereap/leases/internal/dirfd"
 )
 
 // Capture implements Store. These are the steps of a reclaim up to its event.
@@ -17,7 +16,7 @@ func (f *Folder) Capture(e Entry, reason leases.Reason) (Tombstone, error) {
 	// 1. Take the program's guard, so that it does not replace the record now.
 	g, err := f.takeGuard(e.Format.Guard, e.Name)
 	if err != nil {
-		return t, busy(err)
+		return t, err
 	}
 	defer g.drop()
 
@@ -38,7 +37,7 @@ func (f *Folder) Capture(e Entry, reason leases.Reason) (Tombstone, error) {
 	}
 	if err != nil {
 		f.dropNote(t)
-		return t, busy(err)
+		return t, err
 	}
 
 	// 4. Is that what we caught? Not every program has a guard to rule out a swap.
@@ -48,14 +47,6 @@ func (f *Folder) Capture(e Entry, reason leases.Reason) (Tombstone, error) {
 	return t, err
 }
 
-// busy marks a failure that passes when another program closes its handle.
-func busy(err error) error {
-	if errors.Is(err, dirfd.ErrInUse) {
-		return fmt.Errorf("%w: %w", ErrBusy, err)
-	}
-	return err
-}
-
 // verify checks that the entry at a name is t's record, and free of locks.
 func (f *Folder) verify(name string, t Tombstone) error {
 	s, err := f.look(name, true)
@@ -63,7 +54,7 @@ func (f *Folder) verify(name string, t Tombstone) error {
 	case err != nil:
 		return ErrChanged
 	case s.err != nil:
-		return busy(s.err)
+		return s.err
 	case s.sum(t.Name) != t.Sum:
 		return ErrChanged
 	case s.locked:
@@ -110,7 +101,7 @@ func (f *Folder) Recover(file string) (Tombstone, error) {
 	// Taking the guard also clears one that was left by the same crash.
 	g, err := f.takeGuard(t.Format.Guard, t.Name)
 	if err != nil {
-		return t, busy(err)
+		return t, err
 	}
 	defer g.drop()
 	if err = f.verify(file, t); errors.Is(err, ErrChanged) || errors.Is(err, ErrLocked) {
