@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -20,14 +19,11 @@ func newExplain() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "explain PATH",
 		Short:   "Show the evidence about one record, its verdict and the next step",
+		Long:    "Show the evidence about one record, its verdict and the next step.\n\n" + recordHelp,
 		Example: "  leasereap explain /run/app/leases/a.lock",
 		Args:    cobra.ExactArgs(1),
 		RunE: action(func(_ *cobra.Command, args []string) error {
-			path, err := filepath.Abs(args[0])
-			if err != nil {
-				return err
-			}
-			sources, err := flags.sources([]string{filepath.Dir(path), filepath.Dir(filepath.Dir(path))})
+			path, sources, err := flags.record(args[0])
 			if err != nil {
 				return err
 			}
@@ -76,7 +72,10 @@ func explain(r reaper.Report) {
 }
 
 func moment(t time.Time) string {
-	return t.Local().Format(time.RFC3339) + ", " + age(time.Since(t)) + " ago"
+	if t.IsZero() {
+		return "at an unknown time"
+	}
+	return t.Local().Format(time.RFC3339) + ", " + age(t) + " ago"
 }
 
 // clauses joins the texts that have a value, each a label and its value.

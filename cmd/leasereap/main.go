@@ -90,6 +90,6 @@ cannot be sure, it says "unknown" and leaves the record alone.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newWatch(), newSweep(), newStatus(), newExplain(), newDoctor(), newIdle(), newVersion())
+	root.AddCommand(newWatch(), newSweep(), newStatus(), newExplain(), newFormats(), newConfig(), newDoctor(), newIdle(), newVersion())
 	return root
 }

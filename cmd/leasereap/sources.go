@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,53 +18,73 @@ import (
 )
 
 const sourceHelp = `A SOURCE is FORMAT (its default place), FORMAT=PATH, or a bare DIR of lease
-directories. A path may hold wildcards. With none, the default places are used.`
+directories. A path may hold wildcards. With none, the sources are the config
+file's, or else the presets that 'leasereap formats' lists as the default.`
 
 // sourceFlags are the flags of every command that reads records.
 type sourceFlags struct {
+	config   string
 	pidSpace string
 	onePass  bool // the command will not wait for a source to appear
 }
 
+func configFlag(command *cobra.Command, path *string) {
+	command.Flags().StringVar(path, "config", "", "the config `FILE` (default: leasereap/config.toml in the user's config folder)")
+}
+
 func (f *sourceFlags) register(command *cobra.Command) {
+	configFlag(command, &f.config)
 	command.Flags().StringVar(&f.pidSpace, "pid-space", "auto", `"shared" vouches that every writer's process is visible from here`)
 }
 
-// sources turns arguments into checked sources.
+// sources turns SOURCE arguments into checked sources.
 func (f *sourceFlags) sources(args []string) ([]reaper.Source, error) {
-	if f.pidSpace != "auto" && f.pidSpace != "shared" {
-		return nil, usage(fmt.Errorf(`--pid-space: expected "auto" or "shared", got %q`, f.pidSpace))
-	}
-	var sources []reaper.Source
-	var err error
-	if len(args) == 0 {
-		sources, err = defaultSources()
-	}
-	for _, arg := range args {
-		parsed, failure := parseSource(arg)
-		if failure != nil {
-			return nil, usage(failure)
+	return f.resolve(func(c *config) (sources []reaper.Source, err error) {
+		if len(args) == 0 {
+			return c.defaultSources()
 		}
-		sources = append(sources, parsed...)
+		for _, arg := range args {
+			parsed, err := c.parseSource(arg)
+			if err != nil {
+				return nil, err
+			}
+			if sources = append(sources, parsed...); f.onePass {
+				warnOfSlips(parsed)
+			}
+		}
+		return sources, nil
+	})
+}
+
+// resolve loads the config, has pick choose sources, and applies the flags.
+func (f *sourceFlags) resolve(pick func(*config) ([]reaper.Source, error)) ([]reaper.Source, error) {
+	shared, err := either("--pid-space", f.pidSpace, "auto", "shared")
+	if err != nil {
+		return nil, usage(err)
 	}
-	if len(args) > 0 && f.onePass {
-		warnOfSlips(sources)
+	c, err := loadConfig(f.config)
+	if err != nil {
+		return nil, usage(err)
 	}
-	for i := range sources {
-		sources[i].SharedPIDSpace = f.pidSpace == "shared"
-		err = errors.Join(err, sources[i].Check())
+	sources, err := pick(c)
+	for i, s := range sources {
+		sources[i].SharedPIDSpace = s.SharedPIDSpace || shared
+		err = cmp.Or(err, s.Check())
 	}
 	return sources, usage(err)
 }
 
-// warnOfSlips points out named sources in which one pass can find nothing.
+// warnOfSlips points out an argument in which one pass can find nothing.
 func warnOfSlips(sources []reaper.Source) {
-	for _, s := range sources {
-		if matches, _ := filepath.Glob(s.Path); len(matches) == 0 && !exists(s.Path) {
-			warn(fmt.Errorf("%s does not exist", s.Path))
-		} else if _, err := os.Lstat(filepath.Join(s.Path, "owner.json")); err == nil {
-			warn(fmt.Errorf("%s is a lease: a source is the folder that holds it", s.Path))
-		}
+	path := sources[0].Path
+	if _, err := os.Lstat(filepath.Join(path, "owner.json")); err == nil {
+		warn(fmt.Errorf("%s is a lease: a source is the folder that holds it", path))
+	}
+	if !slices.ContainsFunc(sources, func(s reaper.Source) bool {
+		matches, _ := filepath.Glob(s.Path)
+		return len(matches) > 0 || exists(s.Path)
+	}) {
+		warn(fmt.Errorf("%s does not exist", path))
 	}
 }
 
@@ -72,28 +93,38 @@ func exists(path string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-func defaultSources() ([]reaper.Source, error) {
-	var sources []reaper.Source
-	for _, name := range formats.Presets() {
-		format, err := formats.Preset(name)
-		if err != nil {
-			return nil, err
-		}
-		if format.Default && !slices.Contains(format.NotOn, runtime.GOOS) {
-			placed, err := atDefaultPlaces(reaper.Source{Format: format})
-			if err != nil {
-				return nil, err
-			}
-			sources = append(sources, placed...)
+// usable returns the formats that work on this OS.
+func (c *config) usable() (list []*formats.Format) {
+	for _, name := range c.formatNames() {
+		if f, err := c.format(name); err == nil && !slices.Contains(f.NotOn, runtime.GOOS) {
+			list = append(list, f)
 		}
 	}
-	return sources, nil
+	return list
+}
+
+// defaultSources are the config's, or else those of the default formats. Of
+// these, one that has no place here (entire, outside a repository) is left out.
+func (c *config) defaultSources() (sources []reaper.Source, err error) {
+	if len(c.sources) > 0 {
+		return c.sources, nil
+	}
+	for _, f := range c.usable() {
+		if f.Default {
+			placed, failure := atDefaultPlaces(reaper.Source{Format: f})
+			sources, err = append(sources, placed...), cmp.Or(err, failure)
+		}
+	}
+	if len(sources) > 0 {
+		return sources, nil
+	}
+	return nil, err
 }
 
 func atDefaultPlaces(source reaper.Source) ([]reaper.Source, error) {
 	paths, err := source.Format.DefaultPaths()
 	if err == nil && len(paths) == 0 {
-		err = fmt.Errorf("%[1]s has no default place: write %[1]s=PATH", source.Format.Name)
+		err = fmt.Errorf("%[1]s has no default place: give it a path, as in %[1]s=PATH", source.Format.Name)
 	}
 	var sources []reaper.Source
 	for _, source.Path = range paths {
@@ -102,23 +133,19 @@ func atDefaultPlaces(source reaper.Source) ([]reaper.Source, error) {
 	return sources, err
 }
 
-func parseSource(arg string) ([]reaper.Source, error) {
+func (c *config) parseSource(arg string) ([]reaper.Source, error) {
 	name, path, hasPath := strings.Cut(arg, "=")
-	format, err := formats.Preset(name)
-	if err != nil {
-		// A bare word that is neither a format nor there is most likely a typo.
-		if !exists(arg) && !strings.ContainsAny(name, `/\.~*`) {
-			return nil, fmt.Errorf("%w; for a folder that does not exist yet, write ./%s", err, arg)
-		}
+	format, err := c.format(name)
+	switch {
+	case err != nil && !exists(arg) && !strings.ContainsAny(name, `/\.~*`): // most likely a typo
+		return nil, fmt.Errorf("%w; for a path that does not exist yet, write ./%s", err, arg)
+	case err != nil:
 		return []reaper.Source{{Path: arg}}, nil
-	}
-	if !hasPath {
+	case !hasPath:
 		return atDefaultPlaces(reaper.Source{Format: format})
-	}
-	if path == "" {
+	case path == "":
 		return nil, fmt.Errorf("%s: expected a path after the =", arg)
-	}
-	if strings.HasPrefix(path, "~") { // a shell leaves it alone after the =
+	case strings.HasPrefix(path, "~"): // a shell leaves it alone after the =
 		path, err = formats.Expand(path)
 	}
 	return []reaper.Source{{Format: format, Path: path}}, err

@@ -55,6 +55,10 @@ func newStatus() *cobra.Command {
 
 func printJSON(w io.Writer, reports []reaper.Report) {
 	for _, r := range reports {
+		var written string
+		if t := r.Record.Written; !t.IsZero() {
+			written = t.UTC().Format(time.RFC3339Nano)
+		}
 		line, _ := json.Marshal(struct { // strings and integers cannot fail
 			Path    string        `json:"path"`
 			Row     string        `json:"row,omitempty"`
@@ -62,9 +66,9 @@ func printJSON(w io.Writer, reports []reaper.Report) {
 			PID     int           `json:"pid,omitempty"`
 			Verdict leases.State  `json:"verdict"`
 			Reason  leases.Reason `json:"reason"`
-			Age     int64         `json:"age_s"`
+			Written string        `json:"written,omitempty"`
 			Message string        `json:"message"`
-		}{r.Path, r.Row, r.Source, r.Record.Owner.PID, r.Verdict.State, r.Verdict.Reason, int64(max(time.Since(r.Record.Written), 0).Seconds()), r.Because})
+		}{r.Path, r.Row, r.Source, r.Record.Owner.PID, r.Verdict.State, r.Verdict.Reason, written, r.Because})
 		fmt.Fprintf(w, "%s\n", events.EscapeJSON(line))
 	}
 }
@@ -80,7 +84,7 @@ func printTable(w io.Writer, reports []reaper.Report) {
 		}
 		counts[r.Verdict.State]++
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", r.Verdict.State, r.Verdict.Reason, pid,
-			age(time.Since(r.Record.Written)), events.Escape(r.Source), recordName(r))
+			age(r.Record.Written), events.Escape(r.Source), recordName(r))
 	}
 	table.Flush()
 	fmt.Fprintf(w, "\n%d alive, %d dead, %d unknown\n", counts[leases.Alive], counts[leases.Dead], counts[leases.Unknown])

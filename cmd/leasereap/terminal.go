@@ -27,9 +27,11 @@ func sinkFor(f *os.File) events.Sink {
 	})
 }
 
-// age gives a duration in its two largest units.
-func age(d time.Duration) string {
-	switch s := int(max(d, 0).Seconds()); {
+// age gives the time since t in its two largest units.
+func age(t time.Time) string {
+	switch s := int(max(time.Since(t), 0).Seconds()); {
+	case t.IsZero():
+		return "-"
 	case s < 60:
 		return fmt.Sprintf("%ds", s)
 	case s < 3600:

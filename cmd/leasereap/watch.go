@@ -48,6 +48,18 @@ func (f *reapFlags) reaper(args []string) (*reaper.Reaper, error) {
 	return r, usage(err)
 }
 
+func (f *reapFlags) reload(ctx context.Context, r *reaper.Reaper, args []string) {
+	sources, err := f.sources(args)
+	if err == nil {
+		err = r.Reload(ctx, sources)
+	}
+	if err != nil {
+		warn(fmt.Errorf("not reloaded, and the old config stays in force: %w", err))
+	} else {
+		fmt.Fprintln(os.Stderr, "leasereap: reloaded")
+	}
+}
+
 // untilStopped returns a context that SIGINT and SIGTERM end.
 func untilStopped() (context.Context, context.CancelFunc) {
 	// A reader that closes the pipe must not stop leases from being freed.
@@ -60,16 +72,23 @@ func newWatch() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "watch [SOURCE...]",
 		Short: "Free each record the moment its owner exits",
-		Long:  "Free each record the moment its owner exits, until SIGINT or SIGTERM.\n\n" + sourceHelp,
+		Long:  "Free each record the moment its owner exits, until SIGINT or SIGTERM.\nSIGHUP reloads the config.\n\n" + sourceHelp,
 		Example: `  leasereap watch
   leasereap watch --dry-run /run/app/leases`,
 		RunE: action(func(_ *cobra.Command, args []string) error {
 			ctx, stop := untilStopped()
 			defer stop()
+			hangups := make(chan os.Signal, 1)
+			signal.Notify(hangups, syscall.SIGHUP)
 			r, err := flags.reaper(args)
 			if err != nil {
 				return err
 			}
+			go func() {
+				for range hangups {
+					flags.reload(ctx, r, args)
+				}
+			}()
 			return r.Watch(ctx)
 		}),
 	}

@@ -21,10 +21,10 @@ func oneOf(got string, choices ...string) error {
 	return expected(got, `one of "`+strings.Join(choices, `", "`)+`"`)
 }
 
-var (
-	identifier = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-	formatName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)
-)
+const wordBytes = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+
+// identifier reports whether s is safe as a name in SQL and in an event.
+func identifier(s string) bool { return s != "" && len(s) <= 64 && strings.Trim(s, wordBytes) == "" }
 
 // checker keeps the first mistake, with its key.
 type checker struct {
@@ -46,7 +46,7 @@ func (c *checker) need(ok bool, key, want string) {
 
 // Check validates the format and prepares it for use. An error names the key.
 func (f *Format) Check() error {
-	if !formatName.MatchString(f.Name) {
+	if !identifier(strings.ReplaceAll(f.Name, "-", "_")) {
 		return fmt.Errorf("format: %w", expected(f.Name, "a name of letters, digits, - and _"))
 	}
 	c := checker{Format: f}
@@ -67,7 +67,7 @@ func (f *Format) Check() error {
 	}
 	c.need(len(f.Fields) <= 8, "fields", "at most 8")
 	for name, v := range f.Fields {
-		c.need(identifier.MatchString(name) && len(name) <= 32, "fields."+name, "a name of at most 32 letters, digits and _")
+		c.need(identifier(name) && len(name) <= 32, "fields."+name, "a name of at most 32 letters, digits and _")
 		c.need(v != nil, "fields."+name, "where the value is")
 	}
 	return c.err
@@ -87,7 +87,7 @@ func (c *checker) entries() {
 	c.need(len(c.Contents) == 0 || directory, "contents", `only with kind = "directory"`)
 	c.need(!c.AnyName || c.Kind == "file", "any_name", `only with kind = "file"`)
 	for key, name := range map[string]string{"table": c.Table, "key": c.Key} {
-		c.need(row && identifier.MatchString(name) || !row && name == "", key, `a plain SQL name with kind = "row", and none otherwise`)
+		c.need(row && identifier(name) || !row && name == "", key, `a plain SQL name with kind = "row", and none otherwise`)
 	}
 	for _, os := range c.NotOn {
 		c.note("not_on", oneOf(os, "linux", "android", "darwin", "windows"))
@@ -120,7 +120,7 @@ func (c *checker) value(key string, v *Value) {
 	}{
 		{"json", v.JSON != "", text, `kind = "file", or a record file`},
 		{"line", v.Line != 0, text && v.Line > 0, `a number from 1, and kind = "file" or a record file`},
-		{"column", v.Column != "", c.Kind == "row" && identifier.MatchString(v.Column), `a plain SQL name, and kind = "row"`},
+		{"column", v.Column != "", c.Kind == "row" && identifier(v.Column), `a plain SQL name, and kind = "row"`},
 		{"name", v.Name != "", c.Kind != "row", `a kind other than "row"`},
 		{"link", v.Link != "", c.Kind == "symlink", `kind = "symlink"`},
 	} {
@@ -153,7 +153,7 @@ func (c *checker) unit(key, at string, v *Value) {
 }
 
 func (f *Format) conditions() map[string]*Condition {
-	all := map[string]*Condition{"only": f.Only, "skip": f.Skip, "version": f.Version, "foreign": f.Foreign, "keep": f.Keep}
+	all := map[string]*Condition{"only": f.Only, "skip": f.Skip, "version": f.Version, "windows": f.Windows, "keep": f.Keep}
 	maps.DeleteFunc(all, func(_ string, c *Condition) bool { return c == nil })
 	return all
 }

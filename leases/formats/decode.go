@@ -1,7 +1,7 @@
 package formats
 
 import (
-	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,7 +21,9 @@ type Reading struct {
 // Field is a value that may be shown.
 type Field struct{ Name, Value string }
 
-var bootID = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
+func isUUID(s string) bool {
+	return len(s) == 36 && strings.Count(s, "-") == 4 && strings.Trim(s, "0123456789abcdefABCDEF-") == ""
+}
 
 // Decode reads an entry from its name and its content: a file's bytes, a link's
 // target, or a row as a JSON object. It returns false if the entry is no record
@@ -37,14 +39,14 @@ func (f *Format) Decode(name string, content []byte) (Reading, bool) {
 	if text, from := d.get(f.Start); from != nil {
 		r.Owner.Start = startUnits[from.Unit](text)
 	}
-	if d.holds(f.Foreign) {
-		r.Owner.Start = leases.Fingerprint{OS: "another system"}
+	if d.holds(f.Windows) && runtime.GOOS != "windows" {
+		r.Owner.Start = leases.Fingerprint{OS: "windows"}
 	}
 	// Some writers put the boot's time here, which the clock moves.
-	if boot := d.string(f.Boot); bootID.MatchString(boot) {
+	if boot := d.string(f.Boot); isUUID(boot) {
 		r.Owner.Boot = boot
 	}
-	// A time that does not parse is left out; the mtime is never earlier.
+	// A time that does not parse is left out, which disproves no owner.
 	if text, from := d.get(f.Written); from != nil {
 		r.Written, _ = timeUnits[from.Unit](text)
 	}

@@ -56,8 +56,8 @@ type Format struct {
 	Only    *Condition `toml:"only"`
 	Skip    *Condition `toml:"skip"`
 	Version *Condition `toml:"version"`
-	// Foreign holds for a record whose pid is of another system.
-	Foreign *Condition `toml:"foreign"`
+	// Windows holds for a record whose pid is a Windows pid, as seen from WSL.
+	Windows *Condition `toml:"windows"`
 	// Keep holds for a record that is only reported, unless its pid was reused.
 	Keep *Condition `toml:"keep"`
 

@@ -3,6 +3,7 @@ package formats
 import (
 	"embed"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/BurntSushi/toml"
@@ -18,6 +19,7 @@ func Presets() []string {
 	for i, file := range files {
 		names[i] = strings.TrimSuffix(file.Name(), ".toml")
 	}
+	slices.Sort(names)
 	return names
 }
 

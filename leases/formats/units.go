@@ -75,9 +75,18 @@ func prefixed(s string) leases.Fingerprint {
 // timeUnits parse the time at which a record was written.
 var timeUnits = map[string]func(string) (time.Time, error){
 	"rfc3339":      func(s string) (time.Time, error) { return time.Parse(time.RFC3339Nano, s) },
-	"datetime-utc": func(s string) (time.Time, error) { return time.Parse(time.DateTime, s) },
+	"datetime-utc": datetime,
 	"epoch-s":      epoch(1e6),
 	"epoch-ms":     epoch(1e3),
+}
+
+// datetime reads SQLite's CURRENT_TIMESTAMP as the end of the second it names.
+func datetime(s string) (time.Time, error) {
+	t, err := time.Parse(time.DateTime, s)
+	if err != nil {
+		return time.Time{}, err
+	}
+	return t.Add(time.Second), nil
 }
 
 func epoch(microseconds float64) func(string) (time.Time, error) {

@@ -15,7 +15,8 @@ const (
 	// patience is how long a guard may be busy before that is a failure, and the
 	// longest grace that a sweep waits for. It outlasts a guard left by a crash.
 	patience = 8 * time.Second
-	// slowestRetry caps the back-off after a failure.
+	// busyRetry caps the back-off until then, and slowestRetry that after a failure.
+	busyRetry    = 100 * time.Millisecond
 	slowestRetry = 5 * time.Second
 )
 
@@ -57,7 +58,7 @@ func (l *loop) doubt(r *record, facts leases.Facts) {
 		l.await(r, left)
 		return
 	}
-	if after := r.place.source.ExpireUnknownAfter; after > 0 && !watchable(r.verdict.Reason) && !r.Unread {
+	if after := r.place.source.ExpireUnknownAfter; after > 0 && !watchable(r.verdict.Reason) && !r.Unread && !r.Written.IsZero() {
 		left := after - time.Since(r.Written)
 		if left <= 0 {
 			l.reclaim(r, leases.Expired, facts)
@@ -79,7 +80,7 @@ func (l *loop) condemn(r *record, facts leases.Facts) {
 		since := r.Written
 		if t.exit != nil {
 			since = t.exit.At
-		} else if since.After(t.dead) { // a time in the future would never be due
+		} else if since.IsZero() || since.After(t.dead) { // a time in the future might never be due
 			since = t.dead
 		}
 		if left := grace - time.Since(since); left > 0 {
@@ -116,7 +117,7 @@ func (l *loop) reclaim(r *record, reason leases.Reason, facts leases.Facts) {
 		l.sayUnknown(r, facts)
 		l.retry(r, slowestRetry)
 	case errors.Is(err, store.ErrBusy) && t.patient():
-		l.await(r, t.backOff(100*time.Millisecond))
+		l.await(r, t.backOff(busyRetry))
 	default:
 		if errors.Is(err, store.ErrDisplaced) {
 			r.place.reported[grave.File()] = true
@@ -128,7 +129,9 @@ func (l *loop) reclaim(r *record, reason leases.Reason, facts leases.Facts) {
 
 // keeps says why a record that could be reclaimed is only reported, or "".
 func (p *place) keeps(e store.Entry, reason leases.Reason, dryRun bool) string {
-	switch {
+	switch refusal := p.refusal(e); {
+	case refusal != "":
+		return refusal
 	case !p.source.removes(e.Format):
 		return "this source only reports"
 	case e.Keep && reason != leases.PIDReused:
@@ -175,6 +178,18 @@ func (l *loop) retry(r *record, limit time.Duration) {
 	if !l.once {
 		l.wake(r, r.troubled().backOff(limit))
 	}
+}
+
+// persist tries a place or a tombstone that is busy again, and has the first
+// pass wait for that.
+func (l *loop) persist(t *trouble, again func()) {
+	l.disarm(t)
+	t.awaited = true
+	l.awaited++
+	l.set(&t.alarm, t.backOff(busyRetry), func() {
+		l.disarm(t)
+		again()
+	})
 }
 
 func (l *loop) disarm(t *trouble) {

@@ -1,12 +1,16 @@
 package reaper
 
 import (
+	"errors"
 	"maps"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+
+	"github.com/leasereap/leasereap/leases/internal/store"
 )
 
 // safetyPeriod is how often we check for changes that raise no event.
@@ -44,6 +48,18 @@ func (l *loop) relocate() {
 	if !l.once && (!heard || len(l.unopened) > 0) {
 		l.set(&l.relocation, l.PollInterval, l.relocate)
 	}
+}
+
+// reload keeps the sources that are unchanged, and with them their pins and what
+// has been said of their records.
+func (l *loop) reload(sources []*source) {
+	for i, s := range sources {
+		if old := slices.IndexFunc(l.sources, func(old *source) bool { return reflect.DeepEqual(old.Source, s.Source) }); old >= 0 {
+			sources[i] = l.sources[old]
+		}
+	}
+	l.sources = sources
+	l.relocate()
 }
 
 // anchor watches the given folders in place of the last ones, and reports
@@ -136,14 +152,18 @@ func (l *loop) scan(p *place, all bool) {
 	if !l.once && (p.polled || err != nil) {
 		l.set(&p.rescan, l.PollInterval, func() { l.scan(p, true) })
 	}
-	if err != nil {
-		if p.problem != err.Error() && !vanished(err) {
-			p.problem = err.Error()
-			l.placeFailed(p.spot, err)
-		}
+	if errors.Is(err, store.ErrBusy) && p.busy.patient() {
+		l.persist(&p.busy, func() { l.scan(p, true) })
 		return
 	}
-	p.problem = ""
+	if err != nil {
+		if p.problem != err.Error() && !vanished(err) && !p.stuck() {
+			l.placeFailed(p.spot, err)
+		}
+		p.problem = err.Error()
+		return
+	}
+	p.problem, p.busy.busy, p.busy.backoff = "", time.Time{}, 0
 	for _, file := range tombstones {
 		l.recover(p, file)
 	}
@@ -196,6 +216,10 @@ func (l *loop) notice(e fsnotify.Event) {
 		l.set(&l.relocation, 0, l.relocate)
 	}
 	for _, p := range l.byDir[dir] {
+		if p.folder == nil {
+			l.noticeCommit(p, name, e.Op)
+			continue
+		}
 		gone := !e.Has(fsnotify.Create) && e.Has(fsnotify.Remove|fsnotify.Rename)
 		if p.records[name] != nil || !gone && p.folder.Matches(name) {
 			l.nudge(p, name)
@@ -209,6 +233,19 @@ func (l *loop) notice(e fsnotify.Event) {
 			l.nudge(p, r.Name)
 		}
 	}
+}
+
+// noticeCommit reads a database again after a write. Reads touch only its -shm
+// file, so ours wake nobody.
+func (l *loop) noticeCommit(p *place, name string, op fsnotify.Op) {
+	if name != p.only && name != p.only+"-wal" || op == fsnotify.Chmod && p.problem == "" {
+		return
+	}
+	again := func() { l.scan(p, true) }
+	l.set(&p.rescan, 50*time.Millisecond, again) // once for a burst of writes
+	// A commit shows only after its sync, which raises no event.
+	l.cancel(&p.echo)
+	l.set(&p.echo, time.Second, again)
 }
 
 // lookInside watches the inside of a directory whose record may yet be written

@@ -2,7 +2,6 @@ package reaper
 
 import (
 	"errors"
-	"time"
 
 	"github.com/leasereap/leasereap/leases/internal/store"
 )
@@ -30,9 +29,7 @@ func (l *loop) exhume(p *place, file string, t *trouble) {
 		l.nudge(p, grave.Name)
 	case errors.Is(err, store.ErrBusy) && t.patient():
 		p.graves[file] = true
-		l.awaited++
-		l.set(&t.alarm, t.backOff(100*time.Millisecond), func() {
-			l.awaited--
+		l.persist(t, func() {
 			if delete(p.graves, file); p.closed {
 				p.release()
 			} else {

@@ -97,6 +97,14 @@ func (noRecord) Is(target error) bool { return target == fs.ErrNotExist }
 
 // covers returns the name that the record at path would have in the spot.
 func (s spot) covers(path string) (name string, ok bool) {
+	if s.source.formats[0].Kind == "row" {
+		for i, r := range path {
+			if r == '#' && resolve(path[:i]) == resolve(s.String()) {
+				return path[i+1:], i+1 < len(path)
+			}
+		}
+		return "", false
+	}
 	if record := s.source.formats[0].Record; record != "" && filepath.Base(path) == record {
 		path = filepath.Dir(path)
 	}
@@ -153,7 +161,9 @@ func (p *place) next(entry store.Entry, v leases.Verdict) string {
 		return "leave it, and judge it again the moment that the process exits"
 	case v.Reason == leases.LockHeld:
 		return "leave it, and try again until the lock is free"
-	case v.State == leases.Unknown && (expiry == 0 || kept != "" || entry.Unread):
+	case v.State == leases.Unknown && kept != "":
+		return "leave it, as " + kept + advice(entry.Format.Advice)
+	case v.State == leases.Unknown && (expiry == 0 || entry.Unread || entry.Written.IsZero()):
 		return "leave it; if you know that its owner is gone, remove it by hand or set expire_unknown_after"
 	case v.State == leases.Unknown:
 		return "reclaim it as expired from " + entry.Written.Add(expiry).Format(time.RFC3339)

@@ -35,7 +35,12 @@ func (s *source) locate() (spots []spot, anchors []anchor) {
 		}
 		switch {
 		case f.Kind == "row":
-			spots = append(spots, spot{s, filepath.Dir(path), filepath.Base(path)})
+			if info, err := os.Lstat(path); err == nil && info.Mode().Type() == fs.ModeSymlink {
+				path = resolve(path) // its WAL lies beside the target
+			}
+			if !missing(err) {
+				spots = append(spots, spot{s, filepath.Dir(path), filepath.Base(path)})
+			}
 		case err == nil && info.IsDir():
 			spots = append(spots, spot{s, path, ""})
 		case !single && !wild(base) && !missing(err):
@@ -92,6 +97,11 @@ func wild(pattern string) bool { return strings.ContainsAny(pattern, "*?[") }
 func named(pattern, name string) bool {
 	ok, _ := filepath.Match(pattern, name)
 	return ok || pattern == name
+}
+
+func lexists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }
 
 func missing(err error) bool {

@@ -19,6 +19,7 @@ type loop struct {
 	here leases.Site
 
 	sources    []*source
+	reloads    <-chan []*source
 	places     map[spot]*place
 	byDir      map[string][]*place // by real path
 	unopened   map[spot]bool
@@ -46,7 +47,7 @@ type loop struct {
 func (r *Reaper) newLoop(once bool) (*loop, error) {
 	o := r.options
 	l := &loop{
-		Options: o, once: once, sources: r.sources,
+		Options: o, once: once, sources: r.sources, reloads: r.reloads,
 		places: map[spot]*place{}, byDir: map[string][]*place{}, unopened: map[spot]bool{},
 		owners: map[process.Identity][]*record{},
 	}
@@ -106,6 +107,8 @@ func (l *loop) run(ctx context.Context) {
 			l.rescan(true)
 		case <-l.timer.C:
 			l.ring()
+		case sources := <-l.reloads:
+			l.reload(sources)
 		case letter := <-written:
 			l.delivered(letter)
 		case <-ctx.Done():

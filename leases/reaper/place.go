@@ -15,7 +15,7 @@ type place struct {
 	spot
 	real   string // dir without links
 	id     dirfd.ID
-	folder *store.Folder
+	folder *store.Folder // nil for a database
 	store  store.Store
 	site   *leases.Site
 
@@ -27,6 +27,8 @@ type place struct {
 	polled   bool
 	watched  bool
 	closed   bool
+	echo     alarm
+	busy     trouble
 	rescan   alarm
 	problem  string // the failure of the whole place that was last reported
 }
@@ -43,11 +45,17 @@ func (s spot) open() (*place, error) {
 		return nil, cmp.Or(err, hereErr)
 	}
 	site.Remote, site.Exposed, site.Vouched = dir.Remote(), contained && !dir.OnOverlayRoot(), s.source.SharedPIDSpace
-	folder := &store.Folder{
-		Dir: dir, Formats: s.source.formats, AnyContents: s.source.AnyContents,
-		Only: s.only, Named: s.only != "" && !wild(s.only),
+	p := &place{spot: s, real: resolve(s.dir), id: info.ID, site: &site}
+	if format := s.source.formats[0]; format.Kind == "row" {
+		p.store = &store.Table{Dir: dir, File: s.only, Path: filepath.Join(p.real, s.only), Format: format}
+		return p, nil
 	}
-	return &place{spot: s, real: resolve(s.dir), id: info.ID, folder: folder, store: folder, site: &site}, nil
+	p.folder = &store.Folder{
+		Dir: dir, Formats: s.source.formats, AnyContents: s.source.AnyContents,
+		Only: s.only, Named: s.only != "" && (!wild(s.only) || lexists(s.String())),
+	}
+	p.store = p.folder
+	return p, nil
 }
 
 // current reports whether the spot's path still leads to what we opened.
@@ -63,7 +71,18 @@ func (p *place) current() bool {
 
 // locator returns the path of a record, and its key if it is a row.
 func (p *place) locator(name string) (path, row string) {
+	if p.folder == nil {
+		return p.String(), name
+	}
 	return filepath.Join(p.dir, name), ""
+}
+
+// refusal says why a record is one that is never removed, or "".
+func (p *place) refusal(e store.Entry) string {
+	if p.folder == nil {
+		return store.RefusedPath(p.real)
+	}
+	return cmp.Or(store.RefusedPath(p.real+"/"+e.Name), p.folder.RefusedInside(e))
 }
 
 func (s spot) String() string { return filepath.Join(s.dir, s.only) }

@@ -43,6 +43,7 @@ type Options struct {
 type Reaper struct {
 	options Options
 	sources []*source
+	reloads chan []*source
 }
 
 // ErrIncomplete is what Sweep returns if it wrote any reclaim-failed event.
@@ -63,7 +64,7 @@ func New(o Options) (*Reaper, error) {
 		return nil, errors.New("--early needs --backend ebpf")
 	}
 	sources, err := prepare(o.Sources)
-	return &Reaper{options: o, sources: sources}, err
+	return &Reaper{options: o, sources: sources, reloads: make(chan []*source)}, err
 }
 
 // Watch frees each record the moment that its owner exits. It returns nil once
@@ -75,6 +76,21 @@ func (r *Reaper) Watch(ctx context.Context) error {
 	}
 	l.run(ctx)
 	return nil
+}
+
+// Reload replaces the sources of a running Watch. Those that are unchanged go on
+// undisturbed. If any is invalid, nothing changes.
+func (r *Reaper) Reload(ctx context.Context, sources []Source) error {
+	prepared, err := prepare(sources)
+	if err != nil {
+		return err
+	}
+	select {
+	case r.reloads <- prepared:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // Sweep makes one pass. It waits a few seconds for a busy guard, a short grace

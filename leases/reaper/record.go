@@ -95,6 +95,14 @@ func (l *loop) read(r *record) bool {
 	case errors.Is(err, store.ErrAbsent):
 		l.forget(r)
 		return false
+	case err != nil: // the whole database's, which a scan will wait out or report
+		if p := r.place; p.problem == "" {
+			l.persist(&p.busy, func() { l.scan(p, true) })
+		}
+		if r.Format == nil {
+			l.forget(r)
+		}
+		return r.Format != nil
 	case entry.Sum == r.Sum && entry.Problem == r.Problem:
 		r.due = r.due || r.trouble != nil && r.trouble.unsaid
 		return true

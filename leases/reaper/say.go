@@ -91,7 +91,11 @@ func (l *loop) say(r *record, action events.Action, reason string, build func() 
 func (l *loop) sayUnknown(r *record, facts leases.Facts) {
 	reason := string(r.verdict.Reason)
 	l.say(r, events.LeaseUnknown, reason, func() *events.Event {
-		return l.event(events.LeaseUnknown, reason, "cannot judge "+r.Name+": "+because(r.verdict, r.Record, facts))
+		message := "cannot judge " + r.Name + ": " + because(r.verdict, r.Record, facts)
+		if refusal := r.place.refusal(r.Entry); refusal != "" {
+			message += "; it is never removed, as " + refusal
+		}
+		return l.event(events.LeaseUnknown, reason, message)
 	})
 }
 
@@ -109,7 +113,24 @@ func advice(text string) string {
 	return ". " + text
 }
 
+// stuck reports whether a failure of a whole database has been reported, so that
+// its other rows need not repeat it.
+func (p *place) stuck() bool {
+	if p.folder != nil {
+		return false
+	}
+	for _, r := range p.records {
+		if r.trouble != nil && strings.HasPrefix(r.trouble.said, string(events.ReclaimFailed)) {
+			return true
+		}
+	}
+	return p.problem != ""
+}
+
 func (l *loop) sayFailed(r *record, err error) {
+	if r.place.stuck() {
+		return
+	}
 	l.say(r, events.ReclaimFailed, "", func() *events.Event { return l.failure("cannot reclaim "+r.Name, err) })
 }
 

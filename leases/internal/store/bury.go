@@ -67,6 +67,8 @@ func (f *Folder) empty(dir *dirfd.Dir, expected []string, depth int) (left error
 	for _, name := range names {
 		var err error
 		switch {
+		case RefusedPath(name) != "":
+			err = fmt.Errorf("%s is never removed", name)
 		case f.AnyContents:
 			err = f.removeTree(dir, name, depth)
 		case slices.ContainsFunc(expected, func(pattern string) bool { ok, _ := path.Match(pattern, name); return ok }):

@@ -11,7 +11,7 @@ import (
 
 // Capture implements Store. These are the steps of a reclaim up to its event.
 func (f *Folder) Capture(e Entry, reason leases.Reason) (Tombstone, error) {
-	t := Tombstone{e, reason}
+	t := Tombstone{Entry: e, Reason: reason}
 
 	// 1. Take the program's guard, so that it does not replace the record now.
 	g, err := f.takeGuard(e.Format.Guard, e.Name)

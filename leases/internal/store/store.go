@@ -2,6 +2,7 @@
 package store
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -26,7 +27,7 @@ type Store interface {
 	// List returns the names that may be records, and those of tombstones.
 	List() (records, tombstones []string, err error)
 	// Read returns ErrAbsent if the name is not a record. One that cannot be
-	// read is an Entry with a Problem.
+	// read is an Entry with a Problem; any other error is the whole store's.
 	Read(name string) (Entry, error)
 	// Locked reports whether somebody holds a kernel lock on the record's file.
 	// Ask only after a dead verdict: asking can disturb a live program.
@@ -66,6 +67,7 @@ func sumOf(data []byte) Sum {
 type Tombstone struct {
 	Entry
 	Reason leases.Reason
+	stem   string // if not empty, it stands for Name in File
 }
 
 // Errors that callers tell apart.
@@ -91,7 +93,7 @@ const longestName = 255 - len(Prefix+"."+leases.OwnerMissing+".") - 2*len(Sum{})
 // File is the tombstone's name on disk. The record's own name does not end it,
 // or the record's program might take it for one of its "*.json".
 func (t Tombstone) File() string {
-	name := t.Name
+	name := cmp.Or(t.stem, t.Name)
 	if len(name) > longestName {
 		name = "" // it is in the note instead
 	}

@@ -1,0 +1,179 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/BurntSushi/toml"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/leasereap/leasereap/leases/formats"
+	"github.com/leasereap/leasereap/leases/reaper"
+)
+
+// config is a checked config file. The zero config stands for none.
+type config struct {
+	path    string
+	formats map[string]*formats.Format
+	sources []reaper.Source
+}
+
+type configFile struct {
+	Format map[string]*formats.Format `toml:"format"`
+	Source []sourceTable              `toml:"source"`
+}
+
+type sourceTable struct {
+	Path               string            `toml:"path"`
+	Format             string            `toml:"format"`
+	Name               string            `toml:"name"`
+	Action             string            `toml:"action"`
+	Grace              *formats.Duration `toml:"grace"`
+	PIDSpace           string            `toml:"pid_space"`
+	Contents           string            `toml:"contents"`
+	ExpireUnknownAfter formats.Duration  `toml:"expire_unknown_after"`
+}
+
+func defaultConfigPath() string {
+	dir, err := os.UserConfigDir()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(dir, "leasereap", "config.toml")
+}
+
+// loadConfig reads the file at path, or the default one if that exists.
+func loadConfig(path string) (*config, error) {
+	named := path != ""
+	if !named {
+		path = defaultConfigPath()
+	}
+	text, err := readConfig(path)
+	if !named && errors.Is(err, fs.ErrNotExist) {
+		return &config{}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	c, err := parseConfig(path, text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return c, nil
+}
+
+func readConfig(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	const limit = 1 << 20
+	text, err := io.ReadAll(io.LimitReader(file, limit+1))
+	if len(text) > limit {
+		return nil, fmt.Errorf("%s: expected a config of at most 1 MiB", path)
+	}
+	return text, err
+}
+
+func parseConfig(path string, text []byte) (*config, error) {
+	// PowerShell writes UTF-16 or a byte order mark, and old Mac tools a bare CR.
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	if err != nil {
+		return nil, err
+	}
+	if !bytes.ContainsRune(text, '\n') {
+		text = bytes.ReplaceAll(text, []byte{'\r'}, []byte{'\n'})
+	}
+	var file configFile
+	meta, err := toml.Decode(string(text), &file)
+	if err != nil {
+		message := strings.TrimPrefix(err.Error(), "toml: ")
+		if strings.Contains(message, `'\`) {
+			message += `; write a Windows path in single quotes`
+		}
+		return nil, errors.New(message)
+	}
+	if unknown := meta.Undecoded(); len(unknown) > 0 {
+		return nil, fmt.Errorf("%s: unknown key; %s", unknown[0], knownKeys(unknown[0]))
+	}
+	c := &config{path: path, formats: file.Format}
+	for _, name := range slices.Sorted(maps.Keys(file.Format)) {
+		file.Format[name].Name = name
+		if err := file.Format[name].Check(); err != nil {
+			return nil, err
+		}
+	}
+	for i, table := range file.Source {
+		sources, err := c.sourcesOf(table)
+		if err != nil {
+			return nil, fmt.Errorf("source %d: %w", i+1, err)
+		}
+		c.sources = append(c.sources, sources...)
+	}
+	return c, nil
+}
+
+// format returns the config's format of that name, or else the preset.
+func (c *config) format(name string) (*formats.Format, error) {
+	if f := c.formats[name]; f != nil {
+		return f, nil
+	}
+	return formats.Preset(name)
+}
+
+// formatNames lists the config's formats, then the presets that they leave.
+func (c *config) formatNames() []string {
+	presets := slices.DeleteFunc(formats.Presets(), func(name string) bool { return c.formats[name] != nil })
+	return append(slices.Sorted(maps.Keys(c.formats)), presets...)
+}
+
+func (c *config) sourcesOf(t sourceTable) (sources []reaper.Source, err error) {
+	s := reaper.Source{
+		Name: t.Name, Action: t.Action, Grace: (*time.Duration)(t.Grace), ExpireUnknownAfter: time.Duration(t.ExpireUnknownAfter),
+	}
+	if s.SharedPIDSpace, err = either("pid_space", t.PIDSpace, "auto", "shared"); err != nil {
+		return nil, err
+	}
+	if s.AnyContents, err = either("contents", t.Contents, "expected", "any"); err != nil {
+		return nil, err
+	}
+	if t.Format != "" {
+		if s.Format, err = c.format(t.Format); err != nil {
+			return nil, fmt.Errorf("format: %w", err)
+		}
+	}
+	switch {
+	case t.Path != "":
+		s.Path, err = formats.Expand(t.Path)
+		if !filepath.IsAbs(s.Path) {
+			s.Path = filepath.Join(filepath.Dir(c.path), s.Path)
+		}
+		sources = []reaper.Source{s}
+	case s.Format != nil:
+		sources, err = atDefaultPlaces(s)
+	default:
+		err = errors.New("expected a path, or a format that has a default place")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("path: %w", err)
+	}
+	return sources, sources[0].Check()
+}
+
+// either reads a setting that has a default and one alternative.
+func either(key, got, normal, other string) (isOther bool, err error) {
+	if got != "" && got != normal && got != other {
+		return false, fmt.Errorf("%s: expected %q or %q, got %q", key, normal, other, got)
+	}
+	return got == other, nil
+}

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/leasereap/leasereap/leases/events"
+	"github.com/leasereap/leasereap/leases/formats"
+)
+
+func newFormats() *cobra.Command {
+	var path string
+	command := &cobra.Command{
+		Use:   "formats [NAME]",
+		Short: "List the formats, or print a preset as a start for your own",
+		Example: `  leasereap formats
+  leasereap formats pidfile >> ~/.config/leasereap/config.toml`,
+		Args:      cobra.MaximumNArgs(1),
+		ValidArgs: formats.Presets(),
+		RunE: action(func(_ *cobra.Command, args []string) error {
+			if len(args) == 1 {
+				text, err := formats.PresetText(args[0])
+				fmt.Print(text)
+				return usage(err)
+			}
+			c, err := loadConfig(path)
+			if err != nil {
+				return usage(err)
+			}
+			table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+			fmt.Fprintln(table, "NAME\tWATCHED\tACTION\tRECORDS")
+			for _, name := range c.formatNames() {
+				f, err := c.format(name)
+				if err != nil {
+					return err
+				}
+				watched, action := "when named", "report"
+				if f.Default {
+					watched = "by default"
+				}
+				if cmp.Or(f.Action, "remove") == "remove" {
+					action = "remove"
+				}
+				fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", name, watched, action, events.Escape(cmp.Or(f.Description, "declared in the config")))
+			}
+			return table.Flush()
+		}),
+	}
+	configFlag(command, &path)
+	return command
+}
+
+func newConfig() *cobra.Command {
+	var path string
+	check := &cobra.Command{
+		Use:     "check [FILE]",
+		Short:   "Validate the config file, and list its sources",
+		Example: "  leasereap config check ./config.toml",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: action(func(_ *cobra.Command, args []string) error {
+			if len(args) == 1 {
+				path = args[0]
+			}
+			c, err := loadConfig(path)
+			if err != nil {
+				return usage(err)
+			}
+			sources, err := c.defaultSources()
+			if err != nil {
+				return usage(err)
+			}
+			if c.path == "" {
+				fmt.Printf("there is no %s, so the sources are the defaults:\n", events.Escape(defaultConfigPath()))
+			} else {
+				fmt.Printf("%s is valid; its sources:\n", events.Escape(c.path))
+			}
+			table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+			for _, s := range sources {
+				name := "lease directories"
+				if s.Format != nil {
+					name = s.Format.Name
+				}
+				fmt.Fprintf(table, "  %s\t%s\n", name, events.Escape(s.Path))
+			}
+			return table.Flush()
+		}),
+	}
+	configFlag(check, &path)
+	return group("config", "Work with the config file", check)
+}
+
+// group is a command that only holds others. Unlike cobra's default, it takes an
+// unknown one for an error.
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	command := &cobra.Command{
+		Use: name, Short: short, Example: commands[0].Example, Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
+	}
+	command.AddCommand(commands...)
+	return command
+}

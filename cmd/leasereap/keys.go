@@ -1,0 +1,50 @@
+package main
+
+import (
+	"iter"
+	"reflect"
+	"strings"
+
+	"github.com/BurntSushi/toml"
+)
+
+// knownKeys says which keys the table of an unknown one may have.
+func knownKeys(key toml.Key) string {
+	table := reflect.TypeFor[configFile]()
+	for _, step := range key[:len(key)-1] {
+		if table.Kind() == reflect.Map { // the step is a name of the user's choosing
+			table = elem(table.Elem())
+			continue
+		}
+		for name, field := range tomlFields(table) {
+			if strings.EqualFold(name, step) {
+				table = elem(field)
+			}
+		}
+	}
+	var names []string
+	for name := range tomlFields(table) {
+		names = append(names, name)
+	}
+	return "expected one of " + strings.Join(names, ", ")
+}
+
+func elem(t reflect.Type) reflect.Type {
+	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
+		t = t.Elem()
+	}
+	return t
+}
+
+func tomlFields(table reflect.Type) iter.Seq2[string, reflect.Type] {
+	return func(yield func(string, reflect.Type) bool) {
+		if table.Kind() != reflect.Struct {
+			return
+		}
+		for _, field := range reflect.VisibleFields(table) {
+			if name := field.Tag.Get("toml"); name != "" && name != "-" && !yield(name, field.Type) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,180 @@
+package store
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/ncruces/go-sqlite3"
+
+	"github.com/leasereap/leasereap/leases/formats"
+	"github.com/leasereap/leasereap/leases/internal/dirfd"
+)
+
+// database is a connection, and the three statements that we ever run on it.
+// Their names come from a checked format; values are only ever bound.
+type database struct {
+	conn                      *sqlite3.Conn
+	columns                   []string
+	listing, reading, erasing string
+	tuned                     bool
+
+	id     dirfd.ID
+	hadWAL bool
+}
+
+func openDatabase(path string, f *formats.Format) (*database, error) {
+	conn, err := sqlite3.OpenFlags(path, sqlite3.OPEN_READWRITE)
+	if err != nil {
+		return nil, explain(err, f)
+	}
+	// Catch a gap between two transactions, but never keep the loop waiting.
+	if err := conn.BusyTimeout(2 * time.Millisecond); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	columns := f.Columns()
+	where := fmt.Sprintf(" FROM [%s] WHERE [%s] = ?", f.Table, f.Key)
+	return &database{
+		conn: conn, columns: columns,
+		listing: fmt.Sprintf("SELECT [%[1]s], [%[3]s] FROM [%[2]s] WHERE [%[1]s] IS NOT NULL", f.Key, f.Table, strings.Join(columns, "], [")),
+		reading: "SELECT [" + strings.Join(columns, "], [") + "]" + where,
+		erasing: "DELETE" + where + " AND [" + strings.Join(columns, "] IS ? AND [") + "] IS ?",
+	}, nil
+}
+
+func (db *database) close(tidy bool) {
+	_, _ = db.conn.Config(sqlite3.DBCONFIG_NO_CKPT_ON_CLOSE, !tidy)
+	db.conn.Close()
+}
+
+// explain puts SQLite's errors in the terms of this package.
+func explain(err error, f *formats.Format) error {
+	switch {
+	case errors.Is(err, sqlite3.BUSY), errors.Is(err, sqlite3.LOCKED):
+		return fmt.Errorf("the database is locked: %w", ErrBusy)
+	case errors.Is(err, sqlite3.CORRUPT), errors.Is(err, sqlite3.NOTADB):
+		return fmt.Errorf("the database is corrupt: %w", err)
+	case errors.Is(err, sqlite3.ERROR):
+		return fmt.Errorf("the database has another schema than %s's: %w", f.Name, err)
+	case errors.Is(err, sqlite3.READONLY), errors.Is(err, sqlite3.PERM):
+		return fmt.Errorf("%w: %w", fs.ErrPermission, err)
+	case errors.Is(err, sqlite3.FULL):
+		return fmt.Errorf("%w: %w", syscall.ENOSPC, err)
+	}
+	return err
+}
+
+// query runs one statement to its end, and calls each for every row.
+func (db *database) query(sql string, args row, each func(*sqlite3.Stmt) error) error {
+	stmt, _, err := db.conn.Prepare(sql)
+	if err != nil {
+		return err
+	}
+	defer stmt.Close()
+	for i, arg := range args {
+		if err := arg.bind(stmt, i+1); err != nil {
+			return err
+		}
+	}
+	for stmt.Step() {
+		if err := each(stmt); err != nil {
+			return err
+		}
+	}
+	return stmt.Err()
+}
+
+// keys selects every column that we read, so that a missing one fails here.
+func (db *database) keys() (keys []string, err error) {
+	err = db.query(db.listing, nil, func(stmt *sqlite3.Stmt) error {
+		if keys = append(keys, stmt.ColumnText(0)); len(keys) > maxEntries {
+			return errTooMany
+		}
+		return nil
+	})
+	return keys, err
+}
+
+func (db *database) row(key string) (r row, err error) {
+	err = db.query(db.reading, row{{kind: sqlite3.TEXT, text: key}}, func(stmt *sqlite3.Stmt) error {
+		r = make(row, len(db.columns))
+		for i := range r {
+			r[i].kind = stmt.ColumnType(i) // first: reading a value may convert it
+			r[i].real, r[i].text = stmt.ColumnFloat(i), stmt.ColumnText(i)
+		}
+		return nil
+	})
+	if err == nil && r == nil {
+		err = ErrAbsent
+	}
+	return r, err
+}
+
+func (db *database) delete(key string, r row) error {
+	if err := db.tune(); err != nil {
+		return err
+	}
+	err := db.query(db.erasing, append(row{{kind: sqlite3.TEXT, text: key}}, r...), nil)
+	if err == nil && db.conn.Changes() == 0 {
+		return ErrChanged
+	}
+	return err
+}
+
+// tune leaves syncs and checkpoints to the program where that is safe: with a
+// WAL, a power cut can then undo our DELETE but cannot corrupt anything.
+func (db *database) tune() error {
+	var mode string
+	if db.tuned {
+		return nil
+	}
+	err := db.query("PRAGMA journal_mode", nil, func(stmt *sqlite3.Stmt) error { mode = stmt.ColumnText(0); return nil })
+	if err == nil && mode == "wal" {
+		err = db.conn.Exec("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0")
+	}
+	db.tuned = err == nil
+	return err
+}
+
+// cell is a value with its SQLite type, so that it can be bound as it was read.
+type cell struct {
+	kind sqlite3.Datatype
+	real float64
+	text string
+}
+
+type row []cell
+
+func (c cell) bind(stmt *sqlite3.Stmt, at int) error {
+	switch c.kind {
+	case sqlite3.NULL:
+		return stmt.BindNull(at)
+	case sqlite3.INTEGER:
+		n, err := strconv.ParseInt(c.text, 10, 64)
+		return errors.Join(err, stmt.BindInt64(at, n))
+	case sqlite3.FLOAT:
+		return stmt.BindFloat(at, c.real)
+	case sqlite3.BLOB:
+		return stmt.BindBlob(at, []byte(c.text))
+	default:
+		return stmt.BindText(at, c.text)
+	}
+}
+
+// json gives the row as formats read it: an object of its values as text.
+func (r row) json(columns []string) []byte {
+	object := map[string]string{}
+	for i, c := range r {
+		if c.kind != sqlite3.NULL {
+			object[columns[i]] = c.text
+		}
+	}
+	text, _ := json.Marshal(object) // strings cannot fail
+	return text
+}
