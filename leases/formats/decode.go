@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/leasereap/leasereap/leases"
 )
@@ -41,6 +42,10 @@ func (f *Format) Decode(name string, content []byte) (Reading, bool) {
 	}
 	if d.holds(f.Windows) && runtime.GOOS != "windows" {
 		r.Owner.Start = leases.Fingerprint{OS: "windows"}
+	}
+	if text, _ := d.get(f.Start); strings.HasPrefix(text, "ps") {
+		_, text, _ = strings.Cut(text, ":")
+		r.Lstart, _ = time.Parse(time.ANSIC, text)
 	}
 	// Some writers put the boot's time here, which the clock moves.
 	if boot := d.string(f.Boot); isUUID(boot) {
