@@ -10,7 +10,7 @@ TARGETS := linux/amd64 linux/arm64 android/arm64 darwin/arm64 darwin/amd64 windo
 TOOLS := $(CURDIR)/.cache
 LINT  := $(TOOLS)/golangci-lint-v2.15.0/golangci-lint
 
-.PHONY: build test lint demo cross clean test-node test-kernel test-wine test-android
+.PHONY: build test lint demo cross clean test-node test-programs test-kernel test-wine test-android
 
 build:
 	$(GOBUILD) -o bin/leasereap ./cmd/leasereap
@@ -40,6 +40,10 @@ clean:
 # Node and npm.
 test-node:
 	$(RIG) -run TestProperLockfile ./test
+
+# xvfb, chromium and sqlite3.
+test-programs:
+	$(RIG) -run TestProgram ./test
 
 # qemu-system-x86 and cpio: Debian's own kernel, and steps of its clock.
 test-kernel:

@@ -1,0 +1,128 @@
+package store
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/leasereap/leasereap/leases"
+	"github.com/leasereap/leasereap/leases/formats"
+	"github.com/leasereap/leasereap/leases/internal/dirfd"
+)
+
+// These tests stop between the steps of a reclaim, which a black box cannot.
+
+type bench struct {
+	*Folder
+	t    *testing.T
+	path string
+}
+
+func newBench(t *testing.T) bench {
+	b := bench{t: t}
+	var err error
+	b.path, err = os.MkdirTemp("", "store") // t.TempDir cannot clean up under Wine
+	b.must(err)
+	format, err := formats.Preset("pidfile")
+	b.must(err)
+	dir, err := dirfd.Open(b.path)
+	b.must(err)
+	b.Folder = &Folder{Dir: dir, Formats: []*formats.Format{format}}
+	t.Cleanup(func() { b.Close(); os.RemoveAll(b.path) })
+	return b
+}
+
+func (b bench) must(err error) {
+	b.t.Helper()
+	if err != nil {
+		b.t.Fatal(err)
+	}
+}
+
+func (b bench) write(name, pid string) Entry {
+	b.must(os.WriteFile(filepath.Join(b.path, name), []byte(pid), 0o600))
+	e, err := b.Read(name)
+	b.must(err)
+	return e
+}
+
+func (b bench) holds(want ...string) {
+	b.t.Helper()
+	var got []string
+	for name := range b.Dir.Names() {
+		got = append(got, name)
+	}
+	if slices.Sort(got); !slices.Equal(got, want) {
+		b.t.Fatalf("the folder holds %q, want %q", got, want)
+	}
+}
+
+func TestASuccessorWithTheSameInodeAndTimeStays(t *testing.T) {
+	b := newBench(t)
+	judged := b.write("a.pid", "41")
+	b.write("a.pid", "42")
+	b.must(os.Chtimes(filepath.Join(b.path, "a.pid"), judged.Written, judged.Written))
+	if _, err := b.Capture(judged, leases.OwnerExited); !errors.Is(err, ErrChanged) {
+		t.Fatalf("got %v", err)
+	}
+	b.holds("a.pid")
+}
+
+func TestACapturedSuccessorIsPutBackButReplacesNobody(t *testing.T) {
+	b := newBench(t)
+	grave := Tombstone{Entry: b.write("a.pid", "41"), Reason: leases.OwnerExited}
+	b.write("a.pid", "42")
+	b.must(b.Dir.Rename("a.pid", grave.File())) // and the reaper dies here
+
+	b.write("a.pid", "43")
+	if _, err := b.Recover(grave.File()); !errors.Is(err, ErrDisplaced) {
+		t.Fatalf("got %v", err)
+	}
+	b.holds(grave.File(), "a.pid")
+
+	b.must(b.Dir.Unlink("a.pid"))
+	if _, err := b.Recover(grave.File()); !errors.Is(err, ErrChanged) {
+		t.Fatalf("got %v", err)
+	}
+	if e, _ := b.Read("a.pid"); e.Owner.PID != 42 {
+		t.Fatalf("got %+v back", e)
+	}
+}
+
+func TestTheLongestNameSurvivesACrash(t *testing.T) {
+	for _, length := range []int{longestName, longestName + 1} {
+		b := newBench(t)
+		name := strings.Repeat("n", length-4) + ".pid"
+		grave, err := b.Capture(b.write(name, "41"), leases.OwnerMissing)
+		b.must(err)
+		_, found, err := b.List()
+		if err != nil || len(found) != 1 {
+			t.Fatalf("listed %q, %v", found, err)
+		}
+		again, err := b.Recover(found[0])
+		if err != nil || again.Name != name || again.Sum != grave.Sum || again.Owner.PID != 41 {
+			t.Fatalf("recovered %+v, %v", again, err)
+		}
+		b.must(b.Bury(again))
+		b.holds()
+	}
+}
+
+func TestAGuardThatWasBrokenIsNotDropped(t *testing.T) {
+	b := newBench(t)
+	g, err := takeMkdir(b.Dir, "g", 5*time.Second)
+	b.must(err)
+	b.must(b.Dir.Rmdir("g"))
+	b.must(b.Dir.Mkdir("g"))
+	later := time.Now().Add(time.Second)
+	b.must(os.Chtimes(filepath.Join(b.path, "g"), later, later))
+	g.drop()
+	b.holds("g")
+	if g.taken = g.taken.Add(-2 * guardLife); !g.overdue() {
+		t.Fatal("an old guard is still trusted")
+	}
+}
