@@ -12,10 +12,10 @@ import (
 func (d *Dir) Rename(from, to string) error {
 	target := struct { // FILE_RENAME_INFORMATION
 		replace uint32
-		root    windows.Handle // zero: a bare name stays in its directory, and SMB takes no other
+		root    windows.Handle
 		bytes   uint32
 		name    [255]uint16
-	}{}
+	}{root: d.h}
 	name, err := windows.UTF16FromString(to)
 	if err != nil || checkName(to) != nil || len(name)-1 > len(target.name) {
 		return fail("rename", to, windows.ERROR_INVALID_NAME)
