@@ -136,7 +136,7 @@ func TestLiveOwnerUnderAnotherUIDOrHidden(t *testing.T) {
 	}
 }
 
-func TestLiveOwnerOutsideOurContainer(t *testing.T) {
+func TestScenario24LiveOwnerOutsideOurSandbox(t *testing.T) {
 	t.Parallel()
 	for name, volume := range map[string]bool{"on a volume": true, "sandbox on the host's files": false} {
 		t.Run(name, func(t *testing.T) {

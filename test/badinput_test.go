@@ -79,7 +79,7 @@ func TestSweepWaitsOutATornRecord(t *testing.T) {
 	dir.HoldsOnly(lease)
 }
 
-func TestRecordFinishedInPlaceIsJudgedAgain(t *testing.T) {
+func TestScenario31RecordFinishedInPlaceIsJudgedAgain(t *testing.T) {
 	t.Parallel()
 	for name, age := range map[string]time.Duration{"before its report": 0, "after its report": time.Minute} {
 		t.Run(name, func(t *testing.T) {

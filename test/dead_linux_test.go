@@ -12,7 +12,7 @@ import (
 // a stranger.
 const reusedPID = 5000
 
-func TestZombieLosesItsLease(t *testing.T) {
+func TestScenario15ZombieLosesItsLease(t *testing.T) {
 	t.Parallel()
 	rig.EachBackend(t, func(t *testing.T, backend string) {
 		dir, early, late := rig.NewFolder(t), rig.StartOwner(t), rig.StartOwner(t)
@@ -43,19 +43,22 @@ func wantReuseSeen(t *testing.T, cli *rig.CLI, dir rig.Folder, lease rig.Lease, 
 func TestPIDReused(t *testing.T) {
 	t.Parallel()
 	for name, test := range map[string]func(*testing.T, *rig.CLI, rig.Folder){
-		"by a process":     reusedByAProcess,
-		"by a thread":      reusedByAThread,
-		"no fingerprint":   reusedWithNoFingerprint,
-		"while we watch":   reusedWhileWatched,
-		"hidden on Termux": reusedByAHiddenApp,
+		"by a process":   reusedByAProcess,
+		"while we watch": reusedWhileWatched,
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			rig.EachPlainBackend(t, func(t *testing.T, backend string) {
-				rig.Isolate(t, func() { test(t, cliOn(t, backend), rig.NewFolder(t)) })
-			})
-		})
+		t.Run(name, func(t *testing.T) { withChosenPIDs(t, test) })
 	}
+}
+
+func TestScenario01PIDGoesToAHiddenApp(t *testing.T)      { withChosenPIDs(t, reusedByAHiddenApp) }
+func TestScenario08StrangerIsClearlyYounger(t *testing.T) { withChosenPIDs(t, reusedWithNoFingerprint) }
+func TestScenario14PIDIsNowAThread(t *testing.T)          { withChosenPIDs(t, reusedByAThread) }
+
+func withChosenPIDs(t *testing.T, test func(*testing.T, *rig.CLI, rig.Folder)) {
+	t.Parallel()
+	rig.EachPlainBackend(t, func(t *testing.T, backend string) {
+		rig.Isolate(t, func() { test(t, cliOn(t, backend), rig.NewFolder(t)) })
+	})
 }
 
 func reusedByAProcess(t *testing.T, cli *rig.CLI, dir rig.Folder) {

@@ -32,7 +32,7 @@ func TestBusyGuardDelaysTheReclaim(t *testing.T) {
 	})
 }
 
-func TestSuccessorPublishedUnderTheGuardStays(t *testing.T) {
+func TestScenario30SuccessorPublishedUnderTheGuardStays(t *testing.T) {
 	t.Parallel()
 	rig.EachBackend(t, func(t *testing.T, backend string) {
 		successor := rig.StartOwner(t)

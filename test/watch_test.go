@@ -85,7 +85,7 @@ func TestLeaseThatChangedHands(t *testing.T) {
 }
 
 // Text from ps is in its writer's zone and locale, so a mismatch proves nothing.
-func TestLiveOwnerWithNoExactFingerprint(t *testing.T) {
+func TestScenario21LiveOwnerWithNoExactFingerprint(t *testing.T) {
 	t.Parallel()
 	rig.EachBackend(t, func(t *testing.T, backend string) {
 		dir, owner, cli := rig.NewFolder(t), rig.StartOwner(t), cliOn(t, backend)

@@ -34,9 +34,9 @@ go build -ldflags=-s -o "$root/leasereap" ./cmd/leasereap
 go test -c -ldflags=-s -tags rig -o "$root/tests/" ./test/backends ./test
 
 # Emulation is slow, so the default leaves out what no back end has a part in.
-suite=$(sed -n 's/^func \(Test[A-Za-z]*\)(t .*/\1/p' test/backends/*_test.go test/watch_test.go \
+suite=$(sed -n 's/^func \(Test[A-Za-z0-9]*\)(t .*/\1/p' test/backends/*_test.go test/watch_test.go \
 	test/backend_linux_test.go test/guest_linux_test.go | paste -sd'|')
-pattern=${1:-"^($suite|TestZombieLosesItsLease|TestLiveOwnerThatLooksDead|TestNeedsNoRoot)\$"}
+pattern=${1:-"^($suite|TestScenario15ZombieLosesItsLease|TestLiveOwnerThatLooksDead|TestNeedsNoRoot)\$"}
 printf '%s\n' -test.v -test.short -test.parallel=2 -test.timeout=10m "-test.run=$pattern" >"$root/flags"
 (cd "$root" && find . | cpio --quiet -o -H newc -R 0:0) >"$work/initrd"
 

@@ -43,6 +43,8 @@ type Event struct {
 	Lease   struct {
 		Schema          int
 		Source, Backend string
+		Row             string
+		Fields          map[string]string
 		ExitSignal      *int `json:"exit_signal"`
 	}
 

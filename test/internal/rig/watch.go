@@ -2,11 +2,11 @@ package rig
 
 import (
 	"bufio"
-	"bytes"
 	"os"
 	"os/exec"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -18,7 +18,7 @@ type Watch struct {
 	t      testing.TB
 	cmd    *exec.Cmd
 	stdout *os.File
-	stderr bytes.Buffer
+	stderr transcript
 	eof    chan struct{}
 
 	gate    sync.Mutex // held while the reader is stalled
@@ -156,4 +156,34 @@ func (w *Watch) Kill() Events {
 	w.unstall()
 	<-w.eof
 	return w.Events()
+}
+
+// Reload sends SIGHUP, and returns the sidecar's answer on stderr.
+func (w *Watch) Reload() (answer string) {
+	w.t.Helper()
+	before := len(w.stderr.String())
+	Must(w.t, w.cmd.Process.Signal(syscall.SIGHUP))
+	Eventually(w.t, "an answer to SIGHUP", func() bool {
+		answer = w.stderr.String()[before:]
+		return strings.HasSuffix(answer, "\n")
+	})
+	return answer
+}
+
+// transcript is output that may be read while it is written.
+type transcript struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (s *transcript) Write(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.text.Write(p)
+}
+
+func (s *transcript) String() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.text.String()
 }
