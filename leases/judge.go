@@ -92,7 +92,7 @@ func (f *Facts) standing(r Record, p Process) standing {
 		return hidden
 	case exact && p.startedAt(owner.Start.Value) && !differ(r.Owner.Boot, f.Boot):
 		return confirmed
-	case exact && !p.ShiftUnknown:
+	case exact && !p.ShiftUnknown && !epochNear(owner.Start.Value, p.Started):
 		return disproved
 	case younger <= grain || r.Written.IsZero() || inSomeZone(r.Lstart, p.Started):
 		return plausible
@@ -110,6 +110,12 @@ func (p Process) startedAt(start uint64) bool {
 		// A shift is finer than a tick, so the two may round apart.
 		return shift != 0 && (time.Duration(start-p.Start)*tick-shift).Abs() <= tick
 	})
+}
+
+// epochNear catches the likeliest slip in a format: seconds since 1970 declared
+// as ticks. Real ticks look like that for half an hour of a machine's uptime.
+func epochNear(start uint64, started time.Time) bool {
+	return time.Unix(int64(start), 0).Sub(started).Abs() < 24*time.Hour
 }
 
 // inSomeZone reports whether started could be printed as the second lstart.

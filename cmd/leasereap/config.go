@@ -97,11 +97,7 @@ func parseConfig(path string, text []byte) (*config, error) {
 	var file configFile
 	meta, err := toml.Decode(string(text), &file)
 	if err != nil {
-		message := strings.TrimPrefix(err.Error(), "toml: ")
-		if strings.Contains(message, `'\`) {
-			message += `; write a Windows path in single quotes`
-		}
-		return nil, errors.New(message)
+		return nil, inTOMLTerms(err)
 	}
 	if unknown := meta.Undecoded(); len(unknown) > 0 {
 		return nil, fmt.Errorf("%s: unknown key; %s", unknown[0], knownKeys(unknown[0]))
@@ -128,7 +124,11 @@ func (c *config) format(name string) (*formats.Format, error) {
 	if f := c.formats[name]; f != nil {
 		return f, nil
 	}
-	return formats.Preset(name)
+	f, err := formats.Preset(name)
+	if err != nil && len(c.formats) > 0 {
+		err = fmt.Errorf("%w; the config has %s", err, strings.Join(slices.Sorted(maps.Keys(c.formats)), ", "))
+	}
+	return f, err
 }
 
 // formatNames lists the config's formats, then the presets that they leave.
@@ -153,6 +153,8 @@ func (c *config) sourcesOf(t sourceTable) (sources []reaper.Source, err error) {
 		}
 	}
 	switch {
+	case strings.HasPrefix(t.Path, "$") && !strings.HasPrefix(t.Path, "${"):
+		err = errors.New("expected a variable in braces, as in ${HOME}")
 	case t.Path != "":
 		s.Path, err = formats.Expand(t.Path)
 		if !filepath.IsAbs(s.Path) {

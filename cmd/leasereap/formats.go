@@ -73,9 +73,12 @@ func newConfig() *cobra.Command {
 			if err != nil {
 				return usage(err)
 			}
-			if c.path == "" {
+			switch {
+			case c.path == "":
 				fmt.Printf("there is no %s, so the sources are the defaults:\n", events.Escape(defaultConfigPath()))
-			} else {
+			case len(c.sources) == 0:
+				fmt.Printf("%s is valid; it has no [[source]], so the sources are the defaults:\n", events.Escape(c.path))
+			default:
 				fmt.Printf("%s is valid; its sources:\n", events.Escape(c.path))
 			}
 			table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)

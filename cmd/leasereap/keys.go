@@ -1,12 +1,27 @@
 package main
 
 import (
+	"errors"
 	"iter"
 	"reflect"
 	"strings"
 
 	"github.com/BurntSushi/toml"
 )
+
+// inTOMLTerms rewords the decoder's errors, which name Go's types.
+func inTOMLTerms(err error) error {
+	message := strings.NewReplacer(
+		"toml: ", "", "incompatible types: TOML value has type", "got", "; destination has type", "; expected",
+		"type mismatch for formats.Value: expected table", `expected a table such as { json = "pid" }`,
+		"type mismatch for formats.Condition: expected table", `expected a table such as { json = "phase", is = ["ended"] }`,
+		"map[string]any", "a table", "[]any", "a list", "slice", "a list (in [[double brackets]], if of tables)", "int64", "a number", "float64", "a number",
+	).Replace(err.Error())
+	if strings.Contains(message, "escape") || strings.Contains(message, "hexadecimal") {
+		message += "; write paths and patterns that hold a backslash in single quotes"
+	}
+	return errors.New(message)
+}
 
 // knownKeys says which keys the table of an unknown one may have.
 func knownKeys(key toml.Key) string {

@@ -25,6 +25,7 @@ file's, or else the presets that 'leasereap formats' lists as the default.`
 type sourceFlags struct {
 	config   string
 	pidSpace string
+	declared bool // the sources came from the config
 	onePass  bool // the command will not wait for a source to appear
 }
 
@@ -41,6 +42,11 @@ func (f *sourceFlags) register(command *cobra.Command) {
 func (f *sourceFlags) sources(args []string) ([]reaper.Source, error) {
 	return f.resolve(func(c *config) (sources []reaper.Source, err error) {
 		if len(args) == 0 {
+			// An editor that empties the file to save it must not set the presets loose.
+			if f.declared && len(c.sources) == 0 {
+				return nil, errors.New("the config is gone or has no source any more; restart to watch the defaults")
+			}
+			f.declared = len(c.sources) > 0
 			return c.defaultSources()
 		}
 		for _, arg := range args {

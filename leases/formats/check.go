@@ -118,7 +118,7 @@ func (c *checker) value(key string, v *Value) {
 		given, valid bool
 		needs        string
 	}{
-		{"json", v.JSON != "", text, `kind = "file", or a record file`},
+		{"json", v.JSON != "", text && !strings.HasPrefix(strings.TrimPrefix(v.JSON, "$"), "."), `a path such as "owner.pid", and kind = "file" or a record file`},
 		{"line", v.Line != 0, text && v.Line > 0, `a number from 1, and kind = "file" or a record file`},
 		{"column", v.Column != "", c.Kind == "row" && identifier(v.Column), `a plain SQL name, and kind = "row"`},
 		{"name", v.Name != "", c.Kind != "row", `a kind other than "row"`},

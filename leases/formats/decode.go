@@ -27,11 +27,12 @@ func isUUID(s string) bool {
 }
 
 // Decode reads an entry from its name and its content: a file's bytes, a link's
-// target, or a row as a JSON object. It returns false if the entry is no record
+// target, or a row as a JSON object; nil if there is none. It returns false if the entry is no record
 // of this format. A record that it cannot understand has a Problem.
 func (f *Format) Decode(name string, content []byte) (Reading, bool) {
 	d := newDocument(name, content)
-	if f.Only != nil && !d.holds(f.Only) || d.holds(f.Skip) && d.problem == "" {
+	// A torn record may be one that Only would hold for, were it whole.
+	if f.Only != nil && !d.holds(f.Only) && (content == nil || d.whole(&f.Only.Value)) || d.holds(f.Skip) && d.problem == "" {
 		return Reading{}, false
 	}
 	r := Reading{Keep: d.holds(f.Keep)}
@@ -67,6 +68,17 @@ func (f *Format) Decode(name string, content []byte) (Reading, bool) {
 	return r, true
 }
 
+// decidable reports whether the content is whole enough to give every value that
+// could spare the record. A pid from the content shows that by itself.
+func (f *Format) decidable(d *document) bool {
+	for key, v := range f.values() {
+		if v != nil && !strings.HasPrefix(key, "fields.") && !d.whole(v) {
+			return false
+		}
+	}
+	return true
+}
+
 func (f *Format) pid(d *document) int {
 	text, from := d.get(f.PID)
 	pid, err := strconv.ParseInt(text, 10, 32)
@@ -75,6 +87,8 @@ func (f *Format) pid(d *document) int {
 		d.fail("the record is empty")
 	case (from == nil || err != nil) && f.PID.JSON != "" && !d.isJSON:
 		d.fail("the record is not a complete JSON object")
+	case f.PID.Name != "" && !f.decidable(d):
+		d.fail("the record is empty or not a complete JSON object")
 	case f.Version != nil && !d.holds(f.Version):
 		d.fail("the record's version is not " + strings.Join(f.Version.Is, " or "))
 	case from == nil:

@@ -59,6 +59,12 @@ func (d *document) get(v *Value) (string, *Value) {
 	return "", nil
 }
 
+// whole reports whether the text is of a kind that v could be found in.
+func (d *document) whole(v *Value) bool {
+	torn := v.JSON != "" && !d.isJSON || v.Line != 0 && strings.TrimSpace(d.text) == ""
+	return !torn || v.Or != nil && d.whole(v.Or)
+}
+
 func (d *document) string(v *Value) string {
 	text, _ := d.get(v)
 	return strings.Clone(text) // or it would keep the whole record in memory
@@ -94,10 +100,14 @@ func (d *document) pick(v *Value) string {
 	if v.re == nil {
 		return text
 	}
-	if groups := v.re.FindStringSubmatch(text); groups != nil {
-		return groups[1]
+	var found string
+	for i, groups := range v.re.FindAllStringSubmatch(text, 16) {
+		if i > 0 && groups[1] != found {
+			d.fail("the pattern " + v.re.String() + " matches twice, with different values")
+		}
+		found = groups[1]
 	}
-	return ""
+	return found
 }
 
 // line returns line n, whether lines end in LF, CRLF or CR.

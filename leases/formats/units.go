@@ -26,7 +26,8 @@ func fingerprint(os, digits string, low, high uint64) leases.Fingerprint {
 	return leases.Fingerprint{}
 }
 
-// linuxTicks refuses over 31 years of uptime: such a number is an epoch time.
+// linuxTicks refuses over 31 years of uptime: such a number is an epoch time in
+// a finer unit than seconds.
 // And 0 is what writers put when they could not read the start.
 func linuxTicks(s string) leases.Fingerprint { return fingerprint("linux", s, 1, 1e11) }
 

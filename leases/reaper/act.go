@@ -1,10 +1,13 @@
 package reaper
 
 import (
+	"cmp"
 	"errors"
+	"iter"
 	"time"
 
 	"github.com/leasereap/leasereap/leases"
+	"github.com/leasereap/leasereap/leases/formats"
 	"github.com/leasereap/leasereap/leases/internal/store"
 )
 
@@ -73,7 +76,11 @@ func (l *loop) doubt(r *record, facts leases.Facts) {
 func (l *loop) condemn(r *record, facts leases.Facts) {
 	t := r.troubled()
 	t.torn = time.Time{}
-	if grace := r.place.source.grace(r.Format); grace > 0 {
+	var grace time.Duration
+	for p := range l.covering(r) {
+		grace = max(grace, p.source.grace(p.formatOf(r)))
+	}
+	if grace > 0 {
 		if t.dead.IsZero() {
 			t.dead = time.Now()
 		}
@@ -95,7 +102,13 @@ func (l *loop) condemn(r *record, facts leases.Facts) {
 func (l *loop) reclaim(r *record, reason leases.Reason, facts leases.Facts) {
 	var grave store.Tombstone
 	var err error
-	switch kept := r.place.keeps(r.Entry, reason, l.DryRun); {
+	kept := r.place.keeps(r.Entry, reason, l.DryRun)
+	for p := range l.covering(r) {
+		if kept == "" && !p.source.removes(p.formatOf(r)) {
+			kept = "another source that covers it only reports"
+		}
+	}
+	switch {
 	case kept == "":
 		grave, err = r.place.store.Capture(r.Entry, reason)
 	case r.place.store.Locked(r.Entry):
@@ -116,7 +129,7 @@ func (l *loop) reclaim(r *record, reason leases.Reason, facts leases.Facts) {
 		r.verdict = leases.Verdict{State: leases.Unknown, Reason: leases.LockHeld}
 		l.sayUnknown(r, facts)
 		l.retry(r, slowestRetry)
-	case errors.Is(err, store.ErrBusy) && t.patient():
+	case errors.Is(err, store.ErrBusy) && t.waited() < patience:
 		l.await(r, t.backOff(busyRetry))
 	default:
 		if errors.Is(err, store.ErrDisplaced) {
@@ -125,6 +138,24 @@ func (l *loop) reclaim(r *record, reason leases.Reason, facts leases.Facts) {
 		l.sayFailed(r, err)
 		l.retry(r, slowestRetry)
 	}
+}
+
+// covering yields the places that have r, its own among them. Where sources
+// overlap, the most cautious decides.
+func (l *loop) covering(r *record) iter.Seq[*place] {
+	return func(yield func(*place) bool) {
+		for _, p := range l.byDir[r.place.real] {
+			sameKind := p.folder != nil && r.place.folder != nil || p.only == r.place.only
+			if sameKind && p.records[r.Name] != nil && !yield(p) {
+				return
+			}
+		}
+	}
+}
+
+// formatOf returns the format by which p reads the record of r's name.
+func (p *place) formatOf(r *record) *formats.Format {
+	return cmp.Or(p.records[r.Name].Format, p.source.formats[0])
 }
 
 // keeps says why a record that could be reclaimed is only reported, or "".
@@ -142,11 +173,12 @@ func (p *place) keeps(e store.Entry, reason leases.Reason, dryRun bool) string {
 	return ""
 }
 
-func (t *trouble) patient() bool {
+// waited is the time since it was first called.
+func (t *trouble) waited() time.Duration {
 	if t.busy.IsZero() {
 		t.busy = time.Now()
 	}
-	return time.Since(t.busy) < patience
+	return time.Since(t.busy)
 }
 
 func (t *trouble) backOff(limit time.Duration) time.Duration {

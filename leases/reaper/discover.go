@@ -100,9 +100,11 @@ func (l *loop) openPlace(s spot) {
 		return
 	}
 	delete(l.unopened, s)
-	// Two sources that lead to the same records would report each twice.
+	// Like sources that lead to the same records would report each twice.
 	if slices.ContainsFunc(l.byDir[p.real], func(q *place) bool {
-		return q.only == s.only && q.source.name(nil) == s.source.name(nil)
+		twin := q.source.Source
+		twin.Path = s.source.Path
+		return q.only == s.only && reflect.DeepEqual(twin, s.source.Source)
 	}) {
 		p.store.Close()
 		return
@@ -152,7 +154,9 @@ func (l *loop) scan(p *place, all bool) {
 	if !l.once && (p.polled || err != nil) {
 		l.set(&p.rescan, l.PollInterval, func() { l.scan(p, true) })
 	}
-	if errors.Is(err, store.ErrBusy) && p.busy.patient() {
+	// A database that has just appeared may not have its tables yet.
+	young := err != nil && p.folder == nil && l.started && p.busy.waited() < settleTime
+	if young || errors.Is(err, store.ErrBusy) && p.busy.waited() < patience {
 		l.persist(&p.busy, func() { l.scan(p, true) })
 		return
 	}

@@ -27,7 +27,7 @@ func (l *loop) exhume(p *place, file string, t *trouble) {
 	case errors.Is(err, store.ErrAbsent):
 	case errors.Is(err, store.ErrChanged):
 		l.nudge(p, grave.Name)
-	case errors.Is(err, store.ErrBusy) && t.patient():
+	case errors.Is(err, store.ErrBusy) && t.waited() < patience:
 		p.graves[file] = true
 		l.persist(t, func() {
 			if delete(p.graves, file); p.closed {

@@ -52,10 +52,16 @@ func (s spot) open() (*place, error) {
 	}
 	p.folder = &store.Folder{
 		Dir: dir, Formats: s.source.formats, AnyContents: s.source.AnyContents,
-		Only: s.only, Named: s.only != "" && (!wild(s.only) || lexists(s.String())),
+		Only: s.only, Named: s.only != "" && (!wild(s.only) || lexists(s.String()) || s.source.formats[0].AnyName && hasExtension(s.only)),
 	}
 	p.store = p.folder
 	return p, nil
+}
+
+// hasExtension tells "*.lock", which names files, from "*", which may mean folders.
+func hasExtension(pattern string) bool {
+	extension := filepath.Ext(pattern)
+	return extension != "" && !wild(extension)
 }
 
 // current reports whether the spot's path still leads to what we opened.

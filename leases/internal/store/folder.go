@@ -20,8 +20,8 @@ type Folder struct {
 	Dir *dirfd.Dir
 	// Formats are tried in turn. They agree on Kind and Record.
 	Formats []*formats.Format
-	// Only, if not empty, is a pattern that narrows the folder. If Named is set
-	// it is one name, which need not match the formats' patterns.
+	// Only, if not empty, is a pattern that narrows the folder. If Named is set,
+	// what it matches need not match the formats' patterns.
 	Only  string
 	Named bool
 	// AnyContents lets Bury delete whatever a directory holds.
@@ -42,14 +42,12 @@ func (f *Folder) matches(format *formats.Format, name string) bool {
 	switch {
 	case name == "" || strings.HasPrefix(name, Prefix):
 		return false
-	case f.Named:
-		return name == f.Only
-	case f.Only != "":
+	case f.Only != "" && name != f.Only:
 		if ok, _ := path.Match(f.Only, name); !ok {
 			return false
 		}
 	}
-	return format.Matches(name)
+	return f.Named || format.Matches(name)
 }
 
 // List implements Store.
@@ -91,23 +89,29 @@ func (f *Folder) Locked(e Entry) bool {
 }
 
 func (f *Folder) decode(name string, s *sight) (Entry, error) {
-	for _, format := range f.Formats {
-		if !f.matches(format, name) {
-			continue
-		}
-		reading, ok := format.Decode(name, s.content)
-		if !ok {
-			continue
-		}
-		if s.problem != "" {
-			reading = formats.Reading{}
-			reading.Problem = s.problem
-		}
-		reading.Written = slices.MaxFunc([]time.Time{reading.Written, s.entry.ModTime, s.file.ModTime}, time.Time.Compare)
-		reading.Mine = s.file.Mine && unprivileged
-		return Entry{Reading: reading, Name: name, Format: format, Sum: s.sum(name), Unread: s.err != nil}, nil
+	e, content := Entry{Name: name, Unread: s.err != nil}, s.content
+	if e.Unread {
+		content = []byte{} // there is some, which may be any format's
 	}
-	return Entry{}, ErrAbsent
+	// The first format that understands it has it, or else the last that might.
+	for _, format := range f.Formats {
+		if !f.matches(format, name) || e.Format != nil && e.Problem == "" {
+			continue
+		}
+		if reading, ok := format.Decode(name, content); ok {
+			e.Reading, e.Format = reading, format
+		}
+	}
+	if e.Format == nil {
+		return Entry{}, ErrAbsent
+	}
+	if s.problem != "" {
+		e.Reading = formats.Reading{}
+		e.Problem = s.problem
+	}
+	e.Written = slices.MaxFunc([]time.Time{e.Written, s.entry.ModTime, s.file.ModTime}, time.Time.Compare)
+	e.Mine, e.Sum = s.file.Mine && unprivileged, s.sum(name)
+	return e, nil
 }
 
 // sight is one look at an entry, with nothing parsed.

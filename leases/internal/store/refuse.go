@@ -1,8 +1,11 @@
 package store
 
 import (
+	"path"
 	"path/filepath"
 	"strings"
+
+	"github.com/leasereap/leasereap/leases/internal/dirfd"
 )
 
 const (
@@ -45,14 +48,23 @@ func (f *Folder) RefusedInside(e Entry) string {
 	if e.Format.Kind != "directory" || e.Format.Atomic && !f.AnyContents {
 		return RefusedPath(e.Format.Record)
 	}
-	dir, err := f.Dir.Sub(e.Name)
+	return refusedBelow(f.Dir, "/"+e.Name, 0)
+}
+
+func refusedBelow(parent *dirfd.Dir, at string, depth int) string {
+	dir, err := parent.Sub(path.Base(at))
 	if err != nil {
-		return "" // Capture will meet the same error
+		return "" // no directory, or one that Bury cannot enter either
 	}
 	defer dir.Close()
 	for name := range dir.Names() {
-		if why := RefusedPath(name); why != "" {
+		if why := RefusedPath(at + "/" + name); why != "" {
 			return "it holds " + name + ", and " + why
+		}
+		if depth < maxDepth {
+			if why := refusedBelow(dir, at+"/"+name, depth+1); why != "" {
+				return why
+			}
 		}
 	}
 	return ""

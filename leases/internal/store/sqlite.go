@@ -39,7 +39,8 @@ func openDatabase(path string, f *formats.Format) (*database, error) {
 		return nil, err
 	}
 	columns := f.Columns()
-	where := fmt.Sprintf(" FROM [%s] WHERE [%s] = ?", f.Table, f.Key)
+	// We hold keys as text. This finds a number too, and still uses the index.
+	where := fmt.Sprintf(" FROM [%s] WHERE [%[2]s] IN (?1, ?1 + 0) AND CAST([%[2]s] AS TEXT) = ?1", f.Table, f.Key)
 	return &database{
 		conn: conn, columns: columns,
 		listing: fmt.Sprintf("SELECT [%[1]s], [%[3]s] FROM [%[2]s] WHERE [%[1]s] IS NOT NULL", f.Key, f.Table, strings.Join(columns, "], [")),
@@ -101,8 +102,13 @@ func (db *database) keys() (keys []string, err error) {
 	return keys, err
 }
 
+var errTwins = errors.New("several rows have this key")
+
 func (db *database) row(key string) (r row, err error) {
 	err = db.query(db.reading, row{{kind: sqlite3.TEXT, text: key}}, func(stmt *sqlite3.Stmt) error {
+		if r != nil {
+			return errTwins
+		}
 		r = make(row, len(db.columns))
 		for i := range r {
 			r[i].kind = stmt.ColumnType(i) // first: reading a value may convert it

@@ -116,8 +116,11 @@ func (t *Table) read(key string) (e Entry, r row, err error) {
 // Read implements Store.
 func (t *Table) Read(key string) (Entry, error) {
 	e, _, err := t.read(key)
-	if errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		err = ErrAbsent
+	case errors.Is(err, errTwins):
+		e.Name, e.Format, e.Problem, err = key, t.Format, err.Error(), nil
 	}
 	return e, err
 }
