@@ -41,7 +41,7 @@ clean:
 test-node:
 	$(RIG) -run TestProperLockfile ./test
 
-# xvfb, chromium and sqlite3.
+# xvfb, chromium, sqlite3 and bindfs.
 test-programs:
 	$(RIG) -run TestProgram ./test
 

@@ -207,7 +207,9 @@ func (s *sight) readFile(parent *dirfd.Dir, name string, probe bool) error {
 		s.problem = fmt.Sprintf("the record has %d bytes, over the limit of 4 MiB", file.Size)
 		return nil
 	}
-	s.content, err = file.Content()
+	if s.content, err = file.Content(); err == nil && int64(len(s.content)) != file.Size {
+		s.problem = "the record changed while it was being read"
+	}
 	return err
 }
 

@@ -28,7 +28,14 @@ type database struct {
 	hadWAL bool
 }
 
-func openDatabase(path string, f *formats.Format) (*database, error) {
+func openDatabase(path string, f *formats.Format) (_ *database, err error) {
+	// The library panics if it cannot map its memory, as under Wine. The other
+	// sources must still be served.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("SQLite cannot start here: %v", cause)
+		}
+	}()
 	conn, err := sqlite3.OpenFlags(path, sqlite3.OPEN_READWRITE)
 	if err != nil {
 		return nil, explain(err, f)
