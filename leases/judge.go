@@ -81,7 +81,7 @@ func (f *Facts) standing(r Record, p Process) standing {
 	if p.PID == r.Command.PID {
 		owner = r.Command
 	}
-	exact := owner.Start.OS == f.kernel()
+	exact := owner.Start.OS == f.Kernel()
 	younger := p.Started.Sub(r.Written)
 	switch {
 	case p.Thread:
@@ -128,7 +128,7 @@ func inSomeZone(lstart, started time.Time) bool {
 // derives starts from the time of boot, which every step of the clock moves.
 func (f *Facts) margin(written time.Time) time.Duration {
 	switch c := f.Clock; {
-	case f.kernel() != "linux",
+	case f.Kernel() != "linux",
 		c.DriftKnown && c.Drift.Abs() <= time.Second,
 		!c.Steady.IsZero() && written.After(c.Steady):
 		return 2 * time.Second
@@ -144,7 +144,7 @@ func (f *Facts) doubt(r Record, best standing) Reason {
 	o := r.Owner
 	otherHost := differ(o.Host, f.Host) && !agree(o.Boot, f.Boot)
 	switch {
-	case differ(o.Start.OS, f.kernel()), otherHost && differ(o.Boot, f.Boot):
+	case differ(o.Start.OS, f.Kernel()), otherHost && differ(o.Boot, f.Boot):
 		return OtherHost // the record refutes whoever vouches for it
 	case f.Vouched, agree(o.Boot, f.Boot) && agree(o.Namespace, f.Namespace):
 		return ""
@@ -156,14 +156,15 @@ func (f *Facts) doubt(r Record, best standing) Reason {
 		return SharedVolume
 	case f.Exposed:
 		return OtherNamespace
-	case f.kernel() != "linux" && f.Arrived && o.Start.OS == "" && !f.Watched && best <= disproved:
+	case f.Kernel() != "linux" && f.Arrived && o.Start.OS == "" && !f.Watched && best <= disproved:
 		return SharedVolume // as when a Linux VM writes into the folder
 	default:
 		return ""
 	}
 }
 
-func (s *Site) kernel() string {
+// Kernel is the OS of the fingerprints that are made here.
+func (s Site) Kernel() string {
 	if s.OS == "android" {
 		return "linux"
 	}

@@ -35,33 +35,44 @@ func usage(err error) error {
 	return exitError{exitUsage, err}
 }
 
-func main() { os.Exit(execute()) }
-
-func execute() int {
-	command, err := newRoot().ExecuteC()
-	if err == nil {
-		return 0
-	}
-	// An error with no code is cobra's: it has refused the command line.
-	exit, ok := errors.AsType[exitError](err)
-	if !ok {
-		exit = exitError{exitUsage, fmt.Errorf("%w\nsee '%s --help'", err, command.CommandPath())}
-	}
-	if exit.err != nil {
-		warn(exit.err)
-	}
-	return exit.code
+func main() {
+	os.Exit(asInit(func() int {
+		exit := execute(os.Args[1:])
+		if exit.err != nil {
+			warn(exit.err)
+		}
+		return exit.code
+	}))
 }
 
-// action adapts a command's body, whose errors are failures unless they say otherwise.
-func action(body func(*cobra.Command, []string) error) func(*cobra.Command, []string) error {
-	return func(command *cobra.Command, args []string) error {
-		err := body(command, args)
-		if _, coded := errors.AsType[exitError](err); err != nil && !coded {
-			return exitError{exitFailure, err}
-		}
-		return err
+// helpers are the roles in which we start ourselves. They skip the parser, as
+// they are on hold's path to its command.
+var helpers = map[string]func(args []string) error{"__gate": passGate, "__keep": keep}
+
+func execute(args []string) exitError {
+	if len(args) > 1 && helpers[args[0]] != nil {
+		return exitOf(helpers[args[0]](args[1:]))
 	}
+	command, err := newRoot().ExecuteC()
+	// An error with no code is cobra's: it has refused the command line.
+	if _, coded := errors.AsType[exitError](err); err != nil && !coded {
+		err = usage(fmt.Errorf("%w\nsee '%s --help'", err, command.CommandPath()))
+	}
+	return exitOf(err)
+}
+
+// exitOf takes an error for a failure unless it says otherwise.
+func exitOf(err error) exitError {
+	exit, coded := errors.AsType[exitError](err)
+	if err != nil && !coded {
+		return exitError{exitFailure, err}
+	}
+	return exit
+}
+
+// action adapts a command's body, so that its errors are not taken for cobra's.
+func action(body func(*cobra.Command, []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error { return exitOf(body(command, args)) }
 }
 
 // warn writes a diagnostic. Errors may quote names that other programs chose.
@@ -90,6 +101,8 @@ cannot be sure, it says "unknown" and leaves the record alone.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newWatch(), newSweep(), newStatus(), newExplain(), newFormats(), newConfig(), newDoctor(), newIdle(), newVersion())
+	root.AddCommand(newWatch(), newSweep(), newStatus(), newExplain(), newRun(),
+		newHold(), newAcquire(), newRelease(), newCheck(), newWait(),
+		newFormats(), newConfig(), newDoctor(), newIdle(), newVersion())
 	return root
 }

@@ -31,7 +31,7 @@ func (f *reapFlags) register(command *cobra.Command) {
 	flags.DurationVar(&f.options.PollInterval, "poll-interval", time.Second, "how often to look at owners and folders that have to be polled")
 }
 
-func (f *reapFlags) reaper(args []string) (*reaper.Reaper, error) {
+func (f *reapFlags) reaper(args []string, out *os.File) (*reaper.Reaper, error) {
 	o := f.options
 	if o.PollInterval <= 0 {
 		return nil, usage(errors.New("--poll-interval: expected a duration above zero"))
@@ -40,7 +40,9 @@ func (f *reapFlags) reaper(args []string) (*reaper.Reaper, error) {
 	if o.Sources, err = f.sources(args); err != nil {
 		return nil, err
 	}
-	o.Events, o.Version = sinkFor(os.Stdout), version()
+	// A reader that closes the pipe must not stop leases from being freed.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	o.Events, o.Version = sinkFor(out), version()
 	o.Warn = func(err error) {
 		warn(fmt.Errorf("cannot write events: %w; leases are still freed, and their events wait in tombstones", err))
 	}
@@ -62,8 +64,6 @@ func (f *reapFlags) reload(ctx context.Context, r *reaper.Reaper, args []string)
 
 // untilStopped returns a context that SIGINT and SIGTERM end.
 func untilStopped() (context.Context, context.CancelFunc) {
-	// A reader that closes the pipe must not stop leases from being freed.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	return signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 }
 
@@ -80,7 +80,7 @@ func newWatch() *cobra.Command {
 			defer stop()
 			hangups := make(chan os.Signal, 1)
 			signal.Notify(hangups, syscall.SIGHUP)
-			r, err := flags.reaper(args)
+			r, err := flags.reaper(args, os.Stdout)
 			if err != nil {
 				return err
 			}
@@ -106,7 +106,7 @@ func newSweep() *cobra.Command {
 		RunE: action(func(_ *cobra.Command, args []string) error {
 			ctx, stop := untilStopped()
 			defer stop()
-			r, err := flags.reaper(args)
+			r, err := flags.reaper(args, os.Stdout)
 			if err != nil {
 				return err
 			}

@@ -85,6 +85,7 @@ func (c *checker) entries() {
 	}
 	c.need(c.Record == "" || directory && plainName(c.Record), "record", `a file's name, and only with kind = "directory"`)
 	c.need(len(c.Contents) == 0 || directory, "contents", `only with kind = "directory"`)
+	c.need(c.Locked == nil || directory, "locked", `only with kind = "directory"`)
 	c.need(!c.AnyName || c.Kind == "file", "any_name", `only with kind = "file"`)
 	for key, name := range map[string]string{"table": c.Table, "key": c.Key} {
 		c.need(row && identifier(name) || !row && name == "", key, `a plain SQL name with kind = "row", and none otherwise`)
@@ -143,7 +144,7 @@ func (c *checker) value(key string, v *Value) {
 
 func (c *checker) unit(key, at string, v *Value) {
 	switch key {
-	case "start":
+	case "start", "command.start":
 		c.note(at+".unit", oneOf(v.Unit, slices.Sorted(maps.Keys(startUnits))...))
 	case "written":
 		c.note(at+".unit", oneOf(v.Unit, slices.Sorted(maps.Keys(timeUnits))...))
@@ -153,7 +154,7 @@ func (c *checker) unit(key, at string, v *Value) {
 }
 
 func (f *Format) conditions() map[string]*Condition {
-	all := map[string]*Condition{"only": f.Only, "skip": f.Skip, "version": f.Version, "windows": f.Windows, "keep": f.Keep}
+	all := map[string]*Condition{"only": f.Only, "skip": f.Skip, "version": f.Version, "windows": f.Windows, "locked": f.Locked, "keep": f.Keep}
 	maps.DeleteFunc(all, func(_ string, c *Condition) bool { return c == nil })
 	return all
 }
@@ -161,6 +162,7 @@ func (f *Format) conditions() map[string]*Condition {
 // values returns every Value by its key. Those that are not given are nil.
 func (f *Format) values() map[string]*Value {
 	all := map[string]*Value{"pid": f.PID, "start": f.Start, "written": f.Written, "host": f.Host, "boot": f.Boot, "namespace": f.Namespace}
+	all["command.pid"], all["command.start"] = f.Command.PID, f.Command.Start
 	for key, c := range f.conditions() {
 		all[key] = &c.Value
 	}

@@ -15,8 +15,8 @@ type Reading struct {
 	leases.Record
 	// Fields are those of the format's that the record has, in order of name.
 	Fields []Field
-	// Keep is set where the format's condition of that name holds.
-	Keep bool
+	// Keep and Locks are set where the format's Keep and Locked hold.
+	Keep, Locks bool
 }
 
 // Field is a value that may be shown.
@@ -35,11 +35,12 @@ func (f *Format) Decode(name string, content []byte) (Reading, bool) {
 	if f.Only != nil && !d.holds(f.Only) && (content == nil || d.whole(&f.Only.Value)) || d.holds(f.Skip) && d.problem == "" {
 		return Reading{}, false
 	}
-	r := Reading{Keep: d.holds(f.Keep)}
+	r := Reading{Keep: d.holds(f.Keep), Locks: d.holds(f.Locked)}
 	r.SelfWritten = f.SelfWritten
 	r.Owner = leases.Owner{PID: f.pid(d), Host: d.string(f.Host), Namespace: d.string(f.Namespace)}
-	if text, from := d.get(f.Start); from != nil {
-		r.Owner.Start = startUnits[from.Unit](text)
+	r.Owner.Start = d.start(f.Start)
+	if text, from := d.get(f.Command.PID); from != nil {
+		r.Command = leases.Owner{PID: d.pid(text), Start: d.start(f.Command.Start)}
 	}
 	if d.holds(f.Windows) && runtime.GOOS != "windows" {
 		r.Owner.Start = leases.Fingerprint{OS: "windows"}
@@ -63,7 +64,7 @@ func (f *Format) Decode(name string, content []byte) (Reading, bool) {
 	}
 	slices.SortFunc(r.Fields, func(a, b Field) int { return strings.Compare(a.Name, b.Name) })
 	if r.Problem = d.problem; r.Problem != "" {
-		r.Owner = leases.Owner{}
+		r.Owner, r.Command = leases.Owner{}, leases.Owner{}
 	}
 	return r, true
 }
@@ -81,11 +82,10 @@ func (f *Format) decidable(d *document) bool {
 
 func (f *Format) pid(d *document) int {
 	text, from := d.get(f.PID)
-	pid, err := strconv.ParseInt(text, 10, 32)
 	switch {
 	case from == nil && f.PID.Name == "" && strings.TrimSpace(d.text) == "":
 		d.fail("the record is empty")
-	case (from == nil || err != nil) && f.PID.JSON != "" && !d.isJSON:
+	case f.PID.JSON != "" && !d.isJSON && (from == nil || strings.HasPrefix(text, "{")):
 		d.fail("the record is not a complete JSON object")
 	case f.PID.Name != "" && !f.decidable(d):
 		d.fail("the record is empty or not a complete JSON object")
@@ -93,8 +93,21 @@ func (f *Format) pid(d *document) int {
 		d.fail("the record's version is not " + strings.Join(f.Version.Is, " or "))
 	case from == nil:
 		d.fail("the record names no pid")
-	case err != nil || pid < 1:
+	}
+	return d.pid(text)
+}
+
+func (d *document) pid(text string) int {
+	pid, err := strconv.ParseInt(text, 10, 32)
+	if err != nil || pid < 1 {
 		d.fail("the pid is not an integer from 1 to 2147483647")
 	}
 	return int(pid)
+}
+
+func (d *document) start(v *Value) leases.Fingerprint {
+	if text, from := d.get(v); from != nil {
+		return startUnits[from.Unit](text)
+	}
+	return leases.Fingerprint{}
 }

@@ -48,6 +48,11 @@ type Format struct {
 	Host      *Value `toml:"host"`
 	Boot      *Value `toml:"boot"`
 	Namespace *Value `toml:"namespace"`
+	// Command is a second process that keeps the record alive.
+	Command struct {
+		PID   *Value `toml:"pid"`
+		Start *Value `toml:"start"`
+	} `toml:"command"`
 	// Fields are all else that may be shown, by the names to show them under.
 	Fields map[string]*Value `toml:"fields"`
 
@@ -58,6 +63,9 @@ type Format struct {
 	Version *Condition `toml:"version"`
 	// Windows holds for a record whose pid is a Windows pid, as seen from WSL.
 	Windows *Condition `toml:"windows"`
+	// Locked holds for a directory whose file "lock" its owner keeps under an
+	// exclusive kernel lock from before it is published until it is gone.
+	Locked *Condition `toml:"locked"`
 	// Keep holds for a record that is only reported, unless its pid was reused.
 	Keep *Condition `toml:"keep"`
 

@@ -17,6 +17,7 @@ var startUnits = map[string]func(string) leases.Fingerprint{
 	"windows-filetime": filetime,
 	"native":           native,
 	"prefixed":         prefixed,
+	"leasereap":        own,
 }
 
 func fingerprint(os, digits string, low, high uint64) leases.Fingerprint {
@@ -71,6 +72,12 @@ func prefixed(s string) leases.Fingerprint {
 		return filetime(rest)
 	}
 	return leases.Fingerprint{}
+}
+
+// own reads what leases.Fingerprint writes.
+func own(s string) (f leases.Fingerprint) {
+	_ = f.UnmarshalText([]byte(s)) // it leaves f zero
+	return f
 }
 
 // timeUnits parse the time at which a record was written.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/leasereap/leasereap/leases"
 	"github.com/leasereap/leasereap/leases/formats"
+	"github.com/leasereap/leasereap/leases/internal/evidence"
 	"github.com/leasereap/leasereap/leases/internal/store"
 )
 
@@ -41,7 +42,7 @@ func (l *loop) act(r *record, facts leases.Facts) {
 		return
 	}
 	// Where nothing will tell us of a change, we have to come back.
-	unpinned := len(r.history.Pinned) == 0 && (r.verdict.State == leases.Alive || watchable(r.verdict.Reason))
+	unpinned := len(r.history.Pinned) == 0 && (r.verdict.State == leases.Alive || evidence.Watchable(r.verdict.Reason))
 	if unpinned || r.polled || r.Unread {
 		l.retry(r, l.PollInterval)
 	}
@@ -61,7 +62,7 @@ func (l *loop) doubt(r *record, facts leases.Facts) {
 		l.await(r, left)
 		return
 	}
-	if after := r.place.source.ExpireUnknownAfter; after > 0 && !watchable(r.verdict.Reason) && !r.Unread && !r.Written.IsZero() {
+	if after := r.place.source.ExpireUnknownAfter; after > 0 && !evidence.Watchable(r.verdict.Reason) && !r.Unread && !r.Written.IsZero() {
 		left := after - time.Since(r.Written)
 		if left <= 0 {
 			l.reclaim(r, leases.Expired, facts)

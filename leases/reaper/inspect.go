@@ -145,7 +145,7 @@ func (s spot) inspect(name string) ([]Report, error) {
 func (p *place) report(entry store.Entry, census *evidence.Census) Report {
 	r := Report{Source: p.source.name(entry.Format), Record: entry.Record, Fields: fieldsOf(&entry)}
 	r.Path, r.Row = p.locator(entry.Name)
-	r.Facts, r.Verdict = census.Weigh(entry.Record, *p.site)
+	r.Facts, r.Verdict = census.Weigh(entry.Record, *p.site, evidence.History{}, p.store.Lock(entry))
 	if r.Verdict.State == leases.Dead && p.store.Locked(entry) {
 		r.Verdict = leases.Verdict{State: leases.Unknown, Reason: leases.LockHeld}
 	}
@@ -157,7 +157,7 @@ func (p *place) next(entry store.Entry, v leases.Verdict) string {
 	kept := p.keeps(entry, v.Reason, false)
 	grace, expiry := p.source.grace(entry.Format), p.source.ExpireUnknownAfter
 	switch {
-	case v.State == leases.Alive, watchable(v.Reason):
+	case v.State == leases.Alive, evidence.Watchable(v.Reason):
 		return "leave it, and judge it again the moment that the process exits"
 	case v.Reason == leases.LockHeld:
 		return "leave it, and try again until the lock is free"

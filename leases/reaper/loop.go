@@ -19,7 +19,7 @@ type loop struct {
 	here leases.Site
 
 	sources    []*source
-	reloads    <-chan []*source
+	requests   <-chan func(*loop)
 	places     map[spot]*place
 	byDir      map[string][]*place // by real path
 	unopened   map[spot]bool
@@ -37,6 +37,8 @@ type loop struct {
 	censuses uint32 // how many were taken
 	awaited  int    // alarms that the first pass waits for
 
+	swept func() // called once, when no record of the first pass is left waiting
+
 	outbox      *outbox
 	overflowed  bool // the outbox turned an event away
 	started     bool
@@ -47,7 +49,7 @@ type loop struct {
 func (r *Reaper) newLoop(once bool) (*loop, error) {
 	o := r.options
 	l := &loop{
-		Options: o, once: once, sources: r.sources, reloads: r.reloads,
+		Options: o, once: once, sources: r.sources, requests: r.requests,
 		places: map[spot]*place{}, byDir: map[string][]*place{}, unopened: map[spot]bool{},
 		owners: map[process.Identity][]*record{},
 	}
@@ -107,8 +109,8 @@ func (l *loop) run(ctx context.Context) {
 			l.rescan(true)
 		case <-l.timer.C:
 			l.ring()
-		case sources := <-l.reloads:
-			l.reload(sources)
+		case request := <-l.requests:
+			request(l)
 		case letter := <-written:
 			l.delivered(letter)
 		case <-ctx.Done():
@@ -124,12 +126,27 @@ func (l *loop) idle() (done bool) {
 		l.watchStarted()
 	}
 	l.started = true
+	if swept := l.swept; swept != nil && l.awaited == 0 {
+		l.swept = nil
+		swept()
+	}
 	if l.overflowed && l.outbox.pending == 0 && (!l.once || l.outbox.failure() == nil) {
 		// What was turned away is still on disk, as a tombstone or a record.
 		l.overflowed = false
 		l.rescan(true)
 	}
 	return l.once && len(l.queue) == 0 && l.awaited == 0 && l.outbox.pending == 0
+}
+
+// lastLook judges every record once more, and then calls done.
+func (l *loop) lastLook(done func()) {
+	l.rescan(true)
+	for _, p := range l.places {
+		for _, r := range p.records {
+			r.due = true
+		}
+	}
+	l.swept = done
 }
 
 // flushTime is how long a stop waits for a reader that takes no events.

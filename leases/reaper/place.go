@@ -39,12 +39,12 @@ func (s spot) open() (*place, error) {
 		return nil, err
 	}
 	info, err := dir.Info()
-	site, contained, hereErr := evidence.Here()
+	site, hereErr := evidence.SiteOf(dir)
 	if err != nil || hereErr != nil {
 		dir.Close()
 		return nil, cmp.Or(err, hereErr)
 	}
-	site.Remote, site.Exposed, site.Vouched = dir.Remote(), contained && !dir.OnOverlayRoot(), s.source.SharedPIDSpace
+	site.Vouched = s.source.SharedPIDSpace
 	p := &place{spot: s, real: resolve(s.dir), id: info.ID, site: &site}
 	if format := s.source.formats[0]; format.Kind == "row" {
 		p.store = &store.Table{Dir: dir, File: s.only, Path: filepath.Join(p.real, s.only), Format: format}

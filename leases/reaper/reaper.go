@@ -41,9 +41,9 @@ type Options struct {
 
 // Reaper serves a set of sources. Run it once, with Watch or with Sweep.
 type Reaper struct {
-	options Options
-	sources []*source
-	reloads chan []*source
+	options  Options
+	sources  []*source
+	requests chan func(*loop) // run on the loop
 }
 
 // ErrIncomplete is what Sweep returns if it wrote any reclaim-failed event.
@@ -64,7 +64,7 @@ func New(o Options) (*Reaper, error) {
 		return nil, errors.New("--early needs --backend ebpf")
 	}
 	sources, err := prepare(o.Sources)
-	return &Reaper{options: o, sources: sources, reloads: make(chan []*source)}, err
+	return &Reaper{options: o, sources: sources, requests: make(chan func(*loop))}, err
 }
 
 // Watch frees each record the moment that its owner exits. It returns nil once
@@ -78,6 +78,30 @@ func (r *Reaper) Watch(ctx context.Context) error {
 	return nil
 }
 
+// Beside sweeps, and then watches for as long as work runs. It ends with one more
+// look, for what work left behind. If ctx is done before the sweep is, work is
+// not called; after that, ctx has no effect.
+func (r *Reaper) Beside(ctx context.Context, work func()) error {
+	l, err := r.newLoop(false)
+	if err != nil {
+		return err
+	}
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	detach := context.AfterFunc(ctx, stop)
+	l.swept = func() {
+		if !detach() {
+			return
+		}
+		go func() {
+			work()
+			r.requests <- func(l *loop) { l.lastLook(stop) }
+		}()
+	}
+	l.run(running)
+	return nil
+}
+
 // Reload replaces the sources of a running Watch. Those that are unchanged go on
 // undisturbed. If any is invalid, nothing changes.
 func (r *Reaper) Reload(ctx context.Context, sources []Source) error {
@@ -85,8 +109,12 @@ func (r *Reaper) Reload(ctx context.Context, sources []Source) error {
 	if err != nil {
 		return err
 	}
+	return r.request(ctx, func(l *loop) { l.reload(prepared) })
+}
+
+func (r *Reaper) request(ctx context.Context, f func(*loop)) error {
 	select {
-	case r.reloads <- prepared:
+	case r.requests <- f:
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()

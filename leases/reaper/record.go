@@ -107,7 +107,7 @@ func (l *loop) read(r *record) bool {
 		r.due = r.due || r.trouble != nil && r.trouble.unsaid
 		return true
 	}
-	if r.site == nil || entry.Problem == "" && entry.Owner != r.owner {
+	if r.site == nil || entry.Problem == "" && (entry.Owner != r.owner || entry.Command != r.Command) {
 		// A new owner: nothing that we know of the last one applies.
 		l.pin(r, nil)
 		l.calm(r)
@@ -136,9 +136,8 @@ func (p *place) siteNow(arrived bool) *leases.Site {
 
 // judge reaches a verdict, pins whoever could be the owner, and acts.
 func (l *loop) judge(r *record, mayCount bool) {
-	facts := evidence.Gather(r.Record, *r.site, r.history)
-	verdict := leases.Judge(r.Record, facts)
-	if evidence.NeedsCensus(facts, verdict) {
+	facts := evidence.Gather(r.Record, *r.site, r.history, r.place.store.Lock(r.Entry))
+	if evidence.NeedsCensus(r.Record, facts) {
 		if l.census == nil || l.censuses == r.readAt {
 			if !mayCount { // let the rest of the batch be read first
 				l.enqueue(r)
@@ -148,37 +147,15 @@ func (l *loop) judge(r *record, mayCount bool) {
 			l.censuses++
 		}
 		l.census.Add(&facts, r.Record, r.history)
-		verdict = leases.Judge(r.Record, facts)
 	}
+	verdict := leases.Judge(r.Record, facts)
 	r.due, r.verdict = false, verdict
-	if verdict.State != leases.Dead && r.Problem == "" && !l.once && !l.pin(r, suspects(r.Record, facts, verdict)) {
-		// One exited before it was pinned, and is now in Gone. A hidden one may
-		// not stay there: the next process with its pid would look the same.
-		l.judge(r, true)
-		r.history.Gone = slices.DeleteFunc(r.history.Gone, func(id process.Identity) bool { return id.Start == 0 })
+	if verdict.State != leases.Dead && r.Problem == "" && !l.once && !l.pin(r, evidence.Suspects(r.Record, facts, verdict)) {
+		l.judge(r, true) // one exited before it was pinned, and is now in Gone
+		r.history.ForgetHidden()
 		return
 	}
 	l.act(r, facts)
-}
-
-// suspects returns the processes to pin. Where the pid space is in doubt there
-// are none, because no exit of ours would settle it.
-func suspects(r leases.Record, f leases.Facts, v leases.Verdict) []process.Identity {
-	if v.State == leases.Unknown && !watchable(v.Reason) {
-		return nil
-	}
-	var ids []process.Identity
-	for _, p := range leases.Suspects(r, f) {
-		if p.Outer != 0 {
-			ids = append(ids, process.Identity{PID: p.Outer, Start: p.Start})
-		}
-	}
-	return ids
-}
-
-// watchable reports whether an unknown record has a process that may own it.
-func watchable(reason leases.Reason) bool {
-	return reason == leases.Hidden || reason == leases.ClockUncertain
 }
 
 // pin makes ids the processes that are watched for r. It returns false if one
@@ -224,16 +201,10 @@ func (l *loop) exited(exit process.Exit) {
 	delete(l.owners, exit.Identity)
 	var rest []*record
 	for _, r := range records {
-		h := &r.history
-		h.Pinned = slices.DeleteFunc(h.Pinned, func(id process.Identity) bool { return id == exit.Identity })
-		if !exit.Unsure {
+		if r.history.Exit(exit, r.verdict); !exit.Unsure {
 			r.troubled().exit = &exit
-			if exit.Start != 0 { // a hidden pid may be another process's by now
-				h.Gone = append(h.Gone, exit.Identity)
-			}
-			h.Exited = r.verdict.Reason == leases.Confirmed && len(h.Pinned) == 0
 		}
-		if r.due = true; h.Exited && !r.dirty {
+		if r.due = true; r.history.Exited && !r.dirty {
 			l.judge(r, false)
 		} else {
 			rest = append(rest, r)

@@ -44,8 +44,9 @@ type source struct {
 }
 
 var leaseDirectories = sync.OnceValues(func() ([]*formats.Format, error) {
-	prime, err := formats.Preset("prime-agent")
-	return []*formats.Format{prime}, err
+	own, ownErr := formats.Preset("leasereap")
+	prime, primeErr := formats.Preset("prime-agent")
+	return []*formats.Format{own, prime}, errors.Join(ownErr, primeErr)
 })
 
 // Check reports a mistake in the source, starting with the config key's name.

@@ -44,16 +44,18 @@ func (f File) Content() ([]byte, error) {
 // Locked reports whether anyone holds a lock on any part of the file. It takes
 // the lock for an instant, so ask only about a dead record.
 func (f File) Locked() bool {
-	err := lock(f.h)
+	err := lock(f.h, tryExclusive)
 	if err == nil {
 		unlock(f.h)
 	}
 	return errors.Is(err, ErrLocked)
 }
 
+const tryExclusive = windows.LOCKFILE_EXCLUSIVE_LOCK | windows.LOCKFILE_FAIL_IMMEDIATELY
+
 // lock covers every offset, since programs differ in the range that they lock.
-func lock(h windows.Handle) error {
-	err := windows.LockFileEx(h, windows.LOCKFILE_EXCLUSIVE_LOCK|windows.LOCKFILE_FAIL_IMMEDIATELY, 0, math.MaxUint32, math.MaxUint32, &windows.Overlapped{})
+func lock(h windows.Handle, flags uint32) error {
+	err := windows.LockFileEx(h, flags, 0, math.MaxUint32, math.MaxUint32, &windows.Overlapped{})
 	if errors.Is(err, windows.ERROR_LOCK_VIOLATION) {
 		return ErrLocked
 	}
@@ -80,7 +82,7 @@ func (d *Dir) Guard(name string) (release func(), err error) {
 		closeHandle(h)
 		return d.guardDirectory(name)
 	case info.Kind == Regular:
-		err = lock(h)
+		err = lock(h, tryExclusive)
 	default:
 		err = ErrKind
 	}

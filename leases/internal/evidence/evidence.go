@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/leasereap/leasereap/leases"
+	"github.com/leasereap/leasereap/leases/internal/dirfd"
 	"github.com/leasereap/leasereap/watcher/process"
 )
 
@@ -19,32 +20,40 @@ func Here() (site leases.Site, contained bool, err error) {
 	return leases.Site{OS: runtime.GOOS, Host: m.Host, Boot: m.Boot, Namespace: m.Namespace}, m.Contained, err
 }
 
-// History is what a watcher has seen of a record's possible owners.
-type History struct {
-	// Pinned are being watched.
-	Pinned []process.Identity
-	// Gone have been reported as exited, though a look may yet show them.
-	Gone []process.Identity
-	// Watched and Exited are as in leases.Facts.
-	Watched, Exited bool
+// SiteOf returns the site of the records in a folder.
+func SiteOf(dir *dirfd.Dir) (leases.Site, error) {
+	site, contained, err := Here()
+	site.Remote, site.Exposed = dir.Remote(), contained && !dir.OnOverlayRoot()
+	return site, err
 }
 
-// Gather looks at whatever has the record's pids in our own pid namespace.
-func Gather(r leases.Record, site leases.Site, h History) leases.Facts {
+// Gather looks at whatever has the record's pids in our own pid namespace. lock
+// is the state of its kernel lock, which counts on a local filesystem.
+func Gather(r leases.Record, site leases.Site, h History, lock leases.Lock) leases.Facts {
 	f := leases.Facts{Site: site, Watched: h.Watched, Exited: h.Exited}
 	if r.Problem == "" && !h.Exited {
 		for _, pid := range pids(r) {
 			add(&f, r, h, pid, pid)
 		}
 	}
+	// On Windows the lock is taken just after the lease appears, so that it is
+	// free proves nothing against an owner that we cannot see.
+	early := runtime.GOOS == "windows" && lock == leases.Free && slices.ContainsFunc(f.Processes, func(p leases.Process) bool { return p.Hidden })
+	if !site.Remote && !early {
+		f.Lock = lock
+	}
 	return f
 }
 
-// NeedsCensus reports whether a verdict on Gather's facts could be overturned by
-// a process in a container below us.
-func NeedsCensus(f leases.Facts, v leases.Verdict) bool {
-	return runtime.GOOS == "linux" && !f.Exited && v.Reason != leases.Confirmed && v.Reason != leases.Unconfirmed &&
-		v.Reason != leases.Unreadable && v.Reason != leases.Rebooted
+// NeedsCensus reports whether a process in a container below us could add to
+// Gather's facts.
+func NeedsCensus(r leases.Record, f leases.Facts) bool {
+	if runtime.GOOS != "linux" || f.Exited || r.Problem != "" || r.Owner.Namespace != "" && r.Owner.Namespace == f.Namespace {
+		return false
+	}
+	f.Lock = leases.NoLock // a holder is worth finding, to be told of its exit
+	v := leases.Judge(r, f)
+	return v.State != leases.Alive && v.Reason != leases.Rebooted
 }
 
 // Census is one pass over the processes in containers below us, made when it is
@@ -72,11 +81,11 @@ func (c *Census) Add(f *leases.Facts, r leases.Record, h History) {
 	}
 }
 
-// Weigh judges a record whose owner nobody has been watching.
-func (c *Census) Weigh(r leases.Record, site leases.Site) (leases.Facts, leases.Verdict) {
-	f := Gather(r, site, History{})
-	if NeedsCensus(f, leases.Judge(r, f)) {
-		c.Add(&f, r, History{})
+// Weigh judges a record on all the evidence, in one go.
+func (c *Census) Weigh(r leases.Record, site leases.Site, h History, lock leases.Lock) (leases.Facts, leases.Verdict) {
+	f := Gather(r, site, h, lock)
+	if NeedsCensus(r, f) {
+		c.Add(&f, r, h)
 	}
 	return f, leases.Judge(r, f)
 }

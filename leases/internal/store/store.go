@@ -29,6 +29,8 @@ type Store interface {
 	// Read returns ErrAbsent if the name is not a record. One that cannot be
 	// read is an Entry with a Problem; any other error is the whole store's.
 	Read(name string) (Entry, error)
+	// Lock looks at the kernel lock of a lease of our own, which disturbs nobody.
+	Lock(Entry) leases.Lock
 	// Locked reports whether somebody holds a kernel lock on the record's file.
 	// Ask only after a dead verdict: asking can disturb a live program.
 	Locked(Entry) bool

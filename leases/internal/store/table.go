@@ -125,6 +125,9 @@ func (t *Table) Read(key string) (Entry, error) {
 	return e, err
 }
 
+// Lock implements Store.
+func (t *Table) Lock(Entry) leases.Lock { return leases.NoLock }
+
 // Locked implements Store. A row has no lock of its own.
 func (t *Table) Locked(Entry) bool { return false }
 

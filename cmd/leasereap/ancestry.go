@@ -1,0 +1,57 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/leasereap/leasereap/leases"
+	"github.com/leasereap/leasereap/leases/owner"
+	"github.com/leasereap/leasereap/watcher/process"
+)
+
+const (
+	// wrappers live only for as long as the hook that they run.
+	wrappers = "sh ash bash busybox cmd csh dash fish ksh mksh nu powershell pwsh tcsh toybox yash zsh " +
+		"chrt coreutils doas env flock ionice leasereap nice nohup runuser setpriv setsid stdbuf strace su sudo taskset time timeout unshare xargs"
+	// hosts run anybody's processes, or adopt orphans, and outlive them all.
+	hosts = "atd catatonit conmon containerd-shim cron crond docker-init dumb-init explorer init launchd login runsv " +
+		"s6-supervise s6-svscan screen services sshd sshd-session supervisord svchost systemd tini tmux tmux:"
+)
+
+var errNoAgent = errors.New("no ancestor is fit to be the owner: all are shells, wrappers or system services; name one with --pid")
+
+// ancestry returns our ancestors up to the nearest that is no wrapper: the agent.
+// If there is none, it returns the wrappers and an error.
+func ancestry() (line []leases.Owner, err error) {
+	machine, err := process.Here()
+	if err != nil {
+		return nil, err
+	}
+	for child := process.Inspect(os.Getpid()); ; {
+		parent := process.Inspect(child.Parent)
+		if parent.State == process.Hidden {
+			return line, fmt.Errorf("our ancestor %d is hidden from us; name the owner with --pid", parent.PID)
+		}
+		o, err := owner.Identify(parent.PID)
+		// Windows keeps a dead parent's pid, which a younger process may have now.
+		if err != nil || parent.Start > child.Start || parent.PID == child.PID || isOneOf(hosts, parent) || parent.PID == 1 && !machine.Contained {
+			return line, errNoAgent
+		}
+		if line, child = append(line, o), parent; !isOneOf(wrappers, parent) {
+			return line, nil
+		}
+	}
+}
+
+func isOneOf(names string, p process.Info) bool {
+	// On Linux a script has its own name, and only the link shows its shell.
+	program, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", p.PID))
+	return slices.ContainsFunc([]string{p.Name, filepath.Base(program)}, func(name string) bool {
+		name, _, _ = strings.Cut(strings.ToLower(name), " ")
+		return slices.Contains(strings.Fields(names), strings.TrimSuffix(name, ".exe"))
+	})
+}

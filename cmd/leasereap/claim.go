@@ -1,0 +1,80 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/leasereap/leasereap/leases"
+	"github.com/leasereap/leasereap/leases/hold"
+	"github.com/leasereap/leasereap/leases/owner"
+)
+
+func pidFlag(command *cobra.Command, pid *int) {
+	command.Flags().IntVar(pid, "pid", 0, "the owner (default: the nearest ancestor that is no shell or like wrapper)")
+}
+
+// claimants returns the process of --pid, or else our ancestors up to the agent.
+func claimants(command *cobra.Command, pid int) ([]leases.Owner, error) {
+	if !command.Flags().Changed("pid") {
+		return ancestry()
+	}
+	if pid < 1 {
+		return nil, usage(fmt.Errorf("--pid: expected a pid above 0, got %d", pid))
+	}
+	o, err := owner.Identify(pid)
+	return []leases.Owner{o}, err
+}
+
+func newAcquire() *cobra.Command {
+	var pid int
+	var wait time.Duration
+	command := &cobra.Command{
+		Use:   "acquire PATH [--pid N]",
+		Short: "Take a lease on behalf of a longer-lived process",
+		Long: `Take the lease PATH on behalf of a longer-lived process, as a hook does for its
+agent. It lasts until 'leasereap release', or until that process exits. The exit
+code is 75 if another process holds it.`,
+		Example: "  leasereap acquire ~/.cache/session.lock || exit",
+		Args:    cobra.ExactArgs(1),
+		RunE: action(func(command *cobra.Command, args []string) error {
+			owners, err := claimants(command, pid)
+			if err != nil {
+				return err
+			}
+			return busy(hold.Claim(context.Background(), args[0], owners[len(owners)-1], hold.Options{Wait: wait}))
+		}),
+	}
+	pidFlag(command, &pid)
+	waitFlag(command, &wait)
+	return command
+}
+
+func newRelease() *cobra.Command {
+	var pid int
+	command := &cobra.Command{
+		Use:   "release PATH [--pid N]",
+		Short: "Give up a lease that acquire took",
+		Long: `Give up the lease PATH that acquire took for the same process. A dead lease is
+removed too, and none at all is no error. The exit code is 75 if another process
+holds it.`,
+		Example: "  leasereap release ~/.cache/session.lock",
+		Args:    cobra.ExactArgs(1),
+		RunE: action(func(command *cobra.Command, args []string) error {
+			owners, err := claimants(command, pid) // with none, a dead lease can still go
+			if _, misused := errors.AsType[exitError](err); misused {
+				return err
+			}
+			err = hold.Unclaim(args[0], owners...)
+			if other, ok := errors.AsType[*hold.BusyError](err); ok && pid == 0 {
+				err = fmt.Errorf("%w; if acquire took it for that process, say --pid %d", err, other.Holder.PID)
+			}
+			return busy(err)
+		}),
+	}
+	pidFlag(command, &pid)
+	return command
+}

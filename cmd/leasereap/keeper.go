@@ -1,0 +1,46 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"os/signal"
+	"runtime"
+
+	"github.com/leasereap/leasereap/leases"
+	"github.com/leasereap/leasereap/leases/owner"
+)
+
+// startKeeper starts a process that keeps lock open for as long as pid lives. If
+// we are killed and the command has closed its descriptors, that is all that a
+// contender in another pid namespace has to go by. Only Linux has those.
+func startKeeper(self string, lock *os.File, pid int) (*exec.Cmd, error) {
+	if runtime.GOOS != "linux" || lock == nil {
+		return nil, nil
+	}
+	command, err := owner.Identify(pid)
+	if err != nil {
+		return nil, err
+	}
+	identity, err := json.Marshal(command)
+	if err != nil {
+		return nil, err
+	}
+	keeper := exec.Command(self, "__keep", string(identity))
+	keeper.Stdin = lock
+	if err := keeper.Start(); err != nil {
+		return nil, err
+	}
+	return keeper, nil
+}
+
+// keep is the keeper: __keep IDENTITY, with the lock as its standard input.
+func keep(args []string) error {
+	signal.Ignore(relayed...) // the command decides what they mean
+	var command leases.Owner
+	if err := json.Unmarshal([]byte(args[0]), &command); err != nil {
+		return usage(err)
+	}
+	return owner.Wait(context.Background(), command)
+}

@@ -1,0 +1,117 @@
+package hold
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/leasereap/leasereap/leases"
+	"github.com/leasereap/leasereap/leases/internal/dirfd"
+	"github.com/leasereap/leasereap/leases/internal/store"
+	"github.com/leasereap/leasereap/leases/owner"
+)
+
+// record is owner.json, version 1. The preset "leasereap" reads it.
+type record struct {
+	Format  string `json:"format"`
+	Version int    `json:"version"`
+	Token   string `json:"token"`
+	leases.Owner
+	Command leases.Owner `json:"command,omitzero"`
+	Lock    bool         `json:"lock"`
+	Created time.Time    `json:"created"`
+}
+
+// draft is a whole lease under a name of its own, which one rename publishes. It
+// is locked before anyone can see it, so no onlooker can get in the way.
+type draft struct {
+	record
+	claim bool // it is on behalf of another process
+	name  string
+	id    dirfd.ID
+	lock  *os.File
+}
+
+func (s *seat) draft(holder leases.Owner, locked bool, share func(*os.File) (int, error)) (*draft, error) {
+	d := &draft{record: record{
+		Format: s.format.Name, Version: 1, Token: rand.Text(), Owner: holder,
+		Lock: locked && !s.site.Remote, Created: time.Now().UTC(),
+	}}
+	d.claim, d.name = !locked, store.Draft+d.Token
+	err := s.folder.Dir.Mkdir(d.name)
+	if err == nil {
+		if err = s.fill(d, share); err != nil {
+			s.discard(d)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot make a lease at %s: %w", s.path, err)
+	}
+	return d, nil
+}
+
+func (s *seat) fill(d *draft, share func(*os.File) (int, error)) error {
+	dir, err := s.folder.Dir.Sub(d.name)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	if d.Lock {
+		if err = dir.Create(store.LockFile, nil); err == nil && dirfd.MovesWhileOpen {
+			err = s.lock(d, d.name)
+		}
+	}
+	if err == nil && share != nil {
+		var command leases.Owner
+		if command.PID, err = share(d.lock); err == nil {
+			command, err = owner.Identify(command.PID)
+		}
+		d.Command = leases.Owner{PID: command.PID, Start: command.Start}
+	}
+	if err != nil {
+		return err
+	}
+	content, err := json.MarshalIndent(d.record, "", "  ")
+	if err != nil {
+		return err
+	}
+	if err := dir.Create(s.format.Record, append(content, '\n')); err != nil {
+		return err
+	}
+	info, err := dir.Info()
+	if d.id = info.ID; err != nil {
+		return err
+	}
+	// Or a power cut could leave an empty record, which nobody may ever remove.
+	return dir.Sync(s.format.Record)
+}
+
+// lock takes the kernel lock of the draft, which now has that name.
+func (s *seat) lock(d *draft, name string) error {
+	entry := store.Entry{Name: name}
+	entry.Locks = true
+	file, err := s.folder.OpenLock(entry)
+	if err == nil {
+		d.lock, err = file.Hold()
+	}
+	return err
+}
+
+func (d *draft) unlock() {
+	if d.lock != nil {
+		dirfd.Unhold(d.lock)
+		d.lock = nil
+	}
+}
+
+// discard deletes a draft that was never published.
+func (s *seat) discard(d *draft) {
+	d.unlock()
+	if dir, err := s.folder.Dir.Sub(d.name); err == nil {
+		_, _ = dir.Unlink(store.LockFile), dir.Unlink(s.format.Record)
+		dir.Close()
+	}
+	_ = s.folder.Dir.Rmdir(d.name) // a later Tidy gets what we cannot
+}

@@ -1,0 +1,125 @@
+// Package hold takes leases that cannot go stale.
+//
+// A lease is a directory that names its owner exactly, and holds a lock that the
+// kernel drops when the owner dies. A contender takes a dead lease over by
+// itself; no sidecar is needed. Contenders have to run as one user.
+package hold
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/leasereap/leasereap/leases"
+	"github.com/leasereap/leasereap/leases/owner"
+)
+
+// Options says how to contend for a lease. The zero value tries once.
+type Options struct {
+	// Wait is how long to wait for a holder to release or die. A negative value
+	// waits for as long as the context allows.
+	Wait time.Duration
+	// Share, if not nil, is called by Acquire before it contends. It starts a
+	// process that is to keep the lease held even if ours is killed, and returns
+	// its pid. The process may inherit lock, which is nil on Windows and on
+	// network filesystems, and must do no work until Acquire has returned.
+	Share func(lock *os.File) (pid int, err error)
+}
+
+// BusyError says who has the lease, or that we cannot tell whether anyone has.
+type BusyError struct {
+	Path    string
+	Holder  leases.Owner
+	Verdict leases.Verdict
+}
+
+func (e *BusyError) Error() string {
+	holder := fmt.Sprint("pid ", e.Holder.PID)
+	if e.Holder.Host != "" {
+		holder += fmt.Sprintf(" on %q", e.Holder.Host)
+	}
+	switch {
+	case e.Holder.PID == 0:
+		return fmt.Sprintf("%s is taken by a lease that cannot be read", e.Path)
+	case e.Verdict.State == leases.Unknown:
+		return fmt.Sprintf("%s is held by %s, whose state is %v", e.Path, holder, e.Verdict)
+	default:
+		return fmt.Sprintf("%s is held by %s", e.Path, holder)
+	}
+}
+
+// Lease is a lease that this process holds. Keep it until Release: the garbage
+// collector would close its lock.
+type Lease struct {
+	once    sync.Once
+	release func() error
+	err     error
+}
+
+// Acquire takes the lease at path for this process, and makes its folder if need
+// be. If somebody else keeps it, the error is a *BusyError.
+//
+// A wait that ends early leaves one thread blocked until that holder lets go.
+func Acquire(ctx context.Context, path string, o Options) (*Lease, error) {
+	self, err := owner.Identify(os.Getpid())
+	if err != nil {
+		return nil, err
+	}
+	s, err := openSeat(path, true)
+	if err != nil {
+		return nil, err
+	}
+	d, err := s.draft(self, true, o.Share)
+	if err == nil {
+		err = s.take(ctx, d, o.Wait)
+	}
+	if err != nil {
+		s.close()
+		return nil, err
+	}
+	return &Lease{release: func() error {
+		defer s.close()
+		return s.giveUp(d)
+	}}, nil
+}
+
+// Release gives the lease up. It may be called twice.
+func (l *Lease) Release() error {
+	l.once.Do(func() { l.err = l.release() })
+	return l.err
+}
+
+// Claim takes the lease at path on behalf of another process, which holds it
+// until it exits or Unclaim is called. Such a lease has no kernel lock and rests
+// on identity alone. A claim that the process has already is no error.
+func Claim(ctx context.Context, path string, holder leases.Owner, o Options) error {
+	if v := owner.Check(holder); v.Reason != leases.Confirmed {
+		return fmt.Errorf("cannot claim for pid %d, which is %v", holder.PID, v)
+	}
+	s, err := openSeat(path, true)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	d, err := s.draft(holder, false, nil)
+	if err != nil {
+		return err
+	}
+	return s.take(ctx, d, o.Wait)
+}
+
+// Unclaim removes the lease at path if it was claimed for one of holders, or if
+// its owner is dead. No lease is no error, and anybody else's is a *BusyError.
+func Unclaim(path string, holders ...leases.Owner) error {
+	s, err := openSeat(path, false)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer s.close()
+	return s.unclaim(holders)
+}

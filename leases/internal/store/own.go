@@ -1,0 +1,88 @@
+package store
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/leasereap/leasereap/leases"
+	"github.com/leasereap/leasereap/leases/internal/dirfd"
+)
+
+// What a lease of our own has beyond other records.
+const (
+	// LockFile is the file in its directory that the holder keeps locked.
+	LockFile = "lock"
+	// Draft starts the name of a lease that is not published yet.
+	Draft = Prefix + "draft-"
+)
+
+// OpenLock opens the lock file of a lease that says it took a kernel lock.
+func (f *Folder) OpenLock(e Entry) (dirfd.File, error) {
+	if !e.Locks {
+		return dirfd.File{}, ErrAbsent
+	}
+	dir, err := f.Dir.Sub(e.Name)
+	if err != nil {
+		return dirfd.File{}, err
+	}
+	defer dir.Close()
+	return dir.Open(LockFile)
+}
+
+// Lock implements Store.
+func (f *Folder) Lock(e Entry) leases.Lock {
+	file, err := f.OpenLock(e)
+	if err != nil {
+		return leases.NoLock
+	}
+	defer file.Close()
+	switch err := file.Held(); {
+	case err == nil:
+		return leases.Free
+	case errors.Is(err, dirfd.ErrLocked):
+		return leases.Held
+	default:
+		return leases.NoLock
+	}
+}
+
+// Withdraw is Capture for a holder or a contender, who owes no event.
+func (f *Folder) Withdraw(e Entry) (Tombstone, error) { return f.Capture(e, spent) }
+
+// Tidy deletes what contenders that were killed have left in the folder. It
+// reads only the start of a large one.
+func (f *Folder) Tidy(dead func(Entry) bool) {
+	var litter []string
+	seen := 0
+	for name, err := range f.Dir.Names() {
+		if seen++; err != nil || seen > 4096 {
+			break
+		}
+		if strings.HasPrefix(name, Prefix) {
+			litter = append(litter, name)
+		}
+	}
+	own := f.Formats[0]
+	for _, name := range litter {
+		if t, ok := parseTombstone(name); ok && t.Reason == spent && t.Name != "" {
+			if s, err := f.look(name, false); err == nil {
+				if _, ours := own.Decode(name, s.content); ours || s.content == nil {
+					t.Format = own
+					_ = f.Bury(t)
+				}
+			}
+		} else if s, err := f.look(name, false); err == nil && strings.HasPrefix(name, Draft) {
+			// Renaming it first means that a live drafter fails to publish it,
+			// and never publishes half of it.
+			reading, written := own.Decode(name, s.content)
+			written = written && reading.Problem == ""
+			e := Entry{Reading: reading, Name: name, Format: own, Sum: s.sum(name)}
+			if written && dead(e) || !written && time.Since(s.entry.ModTime) > time.Minute {
+				if t, err := f.Withdraw(e); err == nil {
+					_ = f.Bury(t)
+				}
+			}
+		}
+	}
+}

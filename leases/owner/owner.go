@@ -1,0 +1,79 @@
+// Package owner answers "is that process still alive?" without the mistakes of
+// kill -0: a reused pid, a zombie, a reboot, another host, a stepped clock.
+//
+// Capture a [leases.Owner] with [Identify], store it (it marshals to JSON), and
+// ask about it later, from any process.
+package owner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/leasereap/leasereap/leases"
+	"github.com/leasereap/leasereap/leases/internal/evidence"
+	"github.com/leasereap/leasereap/leases/internal/store"
+	"github.com/leasereap/leasereap/leases/internal/vigil"
+	"github.com/leasereap/leasereap/watcher/process"
+)
+
+// Identify captures the identity of a running process.
+func Identify(pid int) (leases.Owner, error) {
+	site, _, err := evidence.Here()
+	if err != nil {
+		return leases.Owner{}, err
+	}
+	info := process.Inspect(pid)
+	switch info.State {
+	case process.Running:
+		return leases.Owner{
+			PID: pid, Start: leases.Fingerprint{OS: site.Kernel(), Value: info.Start},
+			Boot: site.Boot, Host: site.Host, Namespace: site.Namespace,
+		}, nil
+	case process.Hidden:
+		return leases.Owner{}, fmt.Errorf("process %d is hidden from us", pid)
+	default:
+		return leases.Owner{}, fmt.Errorf("no process with pid %d is running", pid)
+	}
+}
+
+// Check says whether the process is alive, dead or unknown. It sends no signal.
+func Check(o leases.Owner) leases.Verdict {
+	v, entry, err := attend(o)
+	if err != nil {
+		return leases.Verdict{State: leases.Unknown, Reason: leases.OtherNamespace}
+	}
+	return v.Weigh(entry)
+}
+
+// ErrUnknown is returned by Wait for a process whose exit we could never hear,
+// such as one on another host.
+var ErrUnknown = errors.New("the process cannot be seen from here")
+
+// Wait returns nil once the process is dead, or the error of ctx. It need not be
+// a child, and the kernel does the waking.
+func Wait(ctx context.Context, o leases.Owner) error {
+	v, entry, err := attend(o)
+	if err != nil {
+		return err
+	}
+	defer v.Close()
+	for {
+		switch verdict := v.Weigh(entry); {
+		case verdict.State == leases.Dead:
+			return nil
+		case verdict.State == leases.Unknown && !evidence.Watchable(verdict.Reason):
+			return fmt.Errorf("%w: %s", ErrUnknown, verdict.Reason)
+		}
+		if err := v.Sleep(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func attend(o leases.Owner) (*vigil.Vigil, store.Entry, error) {
+	var entry store.Entry
+	site, contained, err := evidence.Here()
+	entry.Owner, site.Exposed = o, contained
+	return &vigil.Vigil{Site: site}, entry, err
+}
