@@ -11,7 +11,10 @@ import (
 	"github.com/leasereap/leasereap/test/internal/rig"
 )
 
-func TestMain(m *testing.M) { rig.Main(m) }
+func TestMain(m *testing.M) {
+	playPuppet()
+	rig.Main(m)
+}
 
 // Events as rig.Events.About sums them up.
 const (

@@ -81,21 +81,27 @@ func signalAndWait(t testing.TB, child *os.Process, sig syscall.Signal, state in
 // a CPU.
 func (w *Watch) ContextSwitches() int {
 	w.t.Helper()
-	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", w.cmd.Process.Pid))
+	return ContextSwitches(w.t, w.cmd.Process.Pid)
+}
+
+// ContextSwitches counts the times that any thread of a process has left a CPU.
+func ContextSwitches(t testing.TB, pid int) int {
+	t.Helper()
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", pid))
 	total := 0
 	for _, path := range threads {
 		status, err := os.ReadFile(path)
-		Must(w.t, err)
+		Must(t, err)
 		for line := range strings.Lines(string(status)) {
 			if _, count, ok := strings.Cut(line, "voluntary_ctxt_switches:"); ok {
 				n, err := strconv.Atoi(strings.TrimSpace(count))
-				Must(w.t, err)
+				Must(t, err)
 				total += n
 			}
 		}
 	}
 	if total == 0 {
-		w.t.Fatal("/proc shows no context switches for the sidecar")
+		t.Fatal("/proc shows no context switches for the process")
 	}
 	return total
 }

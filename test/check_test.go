@@ -1,0 +1,84 @@
+package test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/leasereap/leasereap/test/internal/rig"
+)
+
+// judged is the start of a command line that sees the rig's owners.
+func judged(cli *rig.CLI, verb string, args ...string) []string {
+	if cli.PidSpace != "" {
+		return append([]string{verb, "--pid-space", cli.PidSpace}, args...)
+	}
+	return append([]string{verb}, args...)
+}
+
+func TestCheckAndWaitOnEachFormat(t *testing.T) {
+	t.Parallel()
+	acquire := func(t *testing.T, path string, owner rig.Identity) {
+		rig.NewCLI(t).Run("acquire", path, "--pid", fmt.Sprint(owner.PID)).Exits(0)
+	}
+	for name, c := range map[string]struct {
+		prefix, file, record string
+		write                writer
+	}{
+		"leasereap":      {"", "job.lock", "owner.json", acquire},
+		"prime-agent":    {"", fmt.Sprintf("%064x.lock", 1), "owner.json", writePrime},
+		"pidfile":        {"", "app.pid", "", writePID},
+		"named pid file": {"pidfile=", "running", "", writePID},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			cli, owner := rig.NewCLI(t), rig.StartOwner(t)
+			path := home(cli, "run/"+c.file)
+			check, wait := judged(cli, "check", c.prefix+path), judged(cli, "wait", c.prefix+path)
+			cli.Run(check...).Exits(4)
+			cli.Run(wait...).Exits(0)
+
+			c.write(t, path, owner.Identity)
+			untouched := rig.Untouched(t, path)
+			waiter := cli.Start(wait...)
+			wantText(t, cli.Run(check...).Exits(0).Stdout, "alive")
+			wantText(t, cli.Run(append(wait, "--timeout", "50ms")...).Exits(1).Stderr, "alive")
+			owner.Kill()
+			wantOutput(t, waiter.Wait().Exits(0), "", "")
+			wantText(t, cli.Run(check...).Exits(1).Stdout, "dead")
+			untouched()
+
+			rig.Must(t, os.WriteFile(filepath.Join(path, c.record), nil, 0o600))
+			wantText(t, cli.Run(check...).Exits(3).Stdout, "unknown")
+			wantText(t, cli.Run(append(wait, "--timeout", "50ms")...).Exits(1).Stderr, "unknown")
+		})
+	}
+}
+
+func TestCheckAndWaitOnAHold(t *testing.T) {
+	t.Parallel()
+	cli, _, path := newSeat(t)
+	h := startHolder(t, cli, path)
+	waiter := cli.Start("wait", path)
+	cli.Run("check", path).Exits(0)
+	cli.Run("wait", "--timeout", "50ms", path).Exits(1)
+	h.End().Exits(0)
+	waiter.Wait().Exits(0)
+	cli.Run("check", path).Exits(4)
+	leaveDeadLease(t, cli, path)
+	cli.Run("check", path).Exits(1)
+	cli.Run("check").Exits(2)
+	cli.Run("wait", "--timeout", "-1s", path).Exits(2)
+}
+
+func TestWaitEndsWhenALivingOwnerReleases(t *testing.T) {
+	t.Parallel()
+	cli, owner := rig.NewCLI(t), rig.StartOwner(t)
+	lease := rig.NewFolder(t).Take("session", owner.Identity)
+	waiter := cli.Start(judged(cli, "wait", lease.Path)...)
+	cli.Run(judged(cli, "wait", "--timeout", "50ms", lease.Path)...).Exits(1)
+	lease.Release()
+	waiter.Wait().Exits(0)
+	owner.Do(rig.Ping)
+}
