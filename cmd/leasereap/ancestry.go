@@ -17,9 +17,10 @@ const (
 	// wrappers live only for as long as the hook that they run.
 	wrappers = "sh ash bash busybox cmd csh dash fish ksh mksh nu powershell pwsh tcsh toybox yash zsh " +
 		"chrt coreutils doas env flock ionice leasereap nice nohup runuser setpriv setsid stdbuf strace su sudo taskset time timeout unshare xargs"
-	// hosts run anybody's processes, or adopt orphans, and outlive them all.
+	// hosts run many unrelated processes, or adopt orphans, and outlive them all.
 	hosts = "atd catatonit conmon containerd-shim cron crond docker-init dumb-init explorer init launchd login runsv " +
-		"s6-supervise s6-svscan screen services sshd sshd-session supervisord svchost systemd tini tmux tmux:"
+		"s6-supervise s6-svscan screen services sshd sshd-session supervisord svchost systemd tini tmux tmux: " +
+		"alacritty foot ghostty gnome-terminal- iterm2 kitty konsole terminal wezterm-gui windowsterminal xfce4-terminal xterm"
 )
 
 var errNoAgent = errors.New("no ancestor is fit to be the owner: all are shells, wrappers or system services; name one with --pid")

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -53,5 +54,9 @@ func startInheriting(command *exec.Cmd, pipe, lock *os.File, setArgs func(uintpt
 
 // become replaces this process with the program.
 func become(program string, argv []string) error {
-	return cannotRun(fmt.Errorf("%s: %w", program, syscall.Exec(program, argv, os.Environ())))
+	err := syscall.Exec(program, argv, os.Environ())
+	if errors.Is(err, syscall.ENOEXEC) { // a script with no #! line, as execvp(3) takes it
+		_ = syscall.Exec("/bin/sh", append([]string{"sh", program}, argv[1:]...), os.Environ())
+	}
+	return cannotRun(fmt.Errorf("%s: %w", program, err))
 }

@@ -69,8 +69,10 @@ holds it.`,
 				return err
 			}
 			err = hold.Unclaim(args[0], owners...)
-			if other, ok := errors.AsType[*hold.BusyError](err); ok && pid == 0 {
+			if other, ok := errors.AsType[*hold.BusyError](err); ok && other.Claimed && pid == 0 {
 				err = fmt.Errorf("%w; if acquire took it for that process, say --pid %d", err, other.Holder.PID)
+			} else if ok && !other.Claimed {
+				err = fmt.Errorf("%w, and ends when its command does", err)
 			}
 			return busy(err)
 		}),

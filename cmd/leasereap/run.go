@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"os/exec"
@@ -37,18 +38,14 @@ As pid 1 of a container, it also reaps orphans.
 				return err
 			}
 			var exit error
-			started := false
 			err = s.Beside(ctx, func() {
 				signals := catchSignals()
-				if started, exit = true, swept(); exit == nil {
+				if exit = swept(); exit == nil {
 					exit = runForeground(program, argv, signals)
 				}
 			})
-			if !started {
-				exit = swept()
-			}
-			if exit == nil {
-				return err
+			if err != nil {
+				return cmp.Or(swept(), err)
 			}
 			return exit
 		}),

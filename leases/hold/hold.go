@@ -31,8 +31,10 @@ type Options struct {
 
 // BusyError says who has the lease, or that we cannot tell whether anyone has.
 type BusyError struct {
-	Path    string
-	Holder  leases.Owner
+	Path   string
+	Holder leases.Owner
+	// Claimed is set if the lease came from Claim, not Acquire.
+	Claimed bool
 	Verdict leases.Verdict
 }
 
@@ -51,13 +53,15 @@ func (e *BusyError) Error() string {
 	}
 }
 
-// Lease is a lease that this process holds. Keep it until Release: the garbage
-// collector would close its lock.
-type Lease struct {
-	once    sync.Once
-	release func() error
-	err     error
-}
+// ErrLost is returned by Release if somebody has removed the lease by hand. A
+// second holder may then have been let in.
+var ErrLost = errors.New("somebody removed the lease while we held it")
+
+// Lease is a lease that this process holds, until Release or its exit.
+type Lease struct{ release func() error }
+
+// held keeps the garbage collector from closing the lock of a forgotten Lease.
+var held sync.Map
 
 // Acquire takes the lease at path for this process, and makes its folder if need
 // be. If somebody else keeps it, the error is a *BusyError.
@@ -80,24 +84,23 @@ func Acquire(ctx context.Context, path string, o Options) (*Lease, error) {
 		s.close()
 		return nil, err
 	}
-	return &Lease{release: func() error {
+	held.Store(d, nil)
+	return &Lease{sync.OnceValue(func() error {
 		defer s.close()
+		held.Delete(d)
 		return s.giveUp(d)
-	}}, nil
+	})}, nil
 }
 
 // Release gives the lease up. It may be called twice.
-func (l *Lease) Release() error {
-	l.once.Do(func() { l.err = l.release() })
-	return l.err
-}
+func (l *Lease) Release() error { return l.release() }
 
 // Claim takes the lease at path on behalf of another process, which holds it
 // until it exits or Unclaim is called. Such a lease has no kernel lock and rests
 // on identity alone. A claim that the process has already is no error.
 func Claim(ctx context.Context, path string, holder leases.Owner, o Options) error {
-	if v := owner.Check(holder); v.Reason != leases.Confirmed {
-		return fmt.Errorf("cannot claim for pid %d, which is %v", holder.PID, v)
+	if o.Share != nil {
+		return errors.New("hold: Options.Share is for Acquire alone")
 	}
 	s, err := openSeat(path, true)
 	if err != nil {

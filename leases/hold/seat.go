@@ -18,6 +18,7 @@ import (
 	"github.com/leasereap/leasereap/leases/internal/evidence"
 	"github.com/leasereap/leasereap/leases/internal/store"
 	"github.com/leasereap/leasereap/leases/internal/vigil"
+	"github.com/leasereap/leasereap/leases/owner"
 )
 
 // seat is the name that contenders compete for. Three rules keep it to one
@@ -90,7 +91,10 @@ func (s *seat) take(ctx context.Context, d *draft, wait time.Duration) error {
 		patient, cancel = context.WithTimeout(ctx, wait)
 		defer cancel()
 	}
-	published, err := s.contend(patient, d)
+	published, err := false, ctx.Err()
+	if err == nil {
+		published, err = s.contend(patient, d)
+	}
 	if !published {
 		s.discard(d)
 	}
@@ -102,6 +106,11 @@ func (s *seat) take(ctx context.Context, d *draft, wait time.Duration) error {
 
 func (s *seat) contend(ctx context.Context, d *draft) (published bool, err error) {
 	for stuck := (backoff{}); ; {
+		if d.claim { // each time: it may exit while we wait
+			if v := owner.Check(d.Owner); v.Reason != leases.Confirmed {
+				return false, fmt.Errorf("cannot take %s for pid %d, which is %v", s.path, d.PID, v)
+			}
+		}
 		err := s.folder.Dir.Rename(d.name, s.name)
 		switch {
 		case err == nil && d.Lock && d.lock == nil: // Windows, where identity covers the gap
@@ -134,7 +143,7 @@ func (s *seat) contend(ctx context.Context, d *draft) (published bool, err error
 		case d.claim && claimedFor(entry, d.Owner):
 			return false, nil
 		case ctx.Err() != nil:
-			return false, &BusyError{s.path, entry.Owner, verdict}
+			return false, s.busy(entry, verdict)
 		default:
 			stuck = backoff{}
 			if err := s.vigil.Sleep(ctx); err != nil && ctx.Err() == nil {
@@ -144,12 +153,19 @@ func (s *seat) contend(ctx context.Context, d *draft) (published bool, err error
 	}
 }
 
+func (s *seat) busy(entry store.Entry, verdict leases.Verdict) error {
+	return &BusyError{Path: s.path, Holder: entry.Owner, Claimed: claimedFor(entry, entry.Owner), Verdict: verdict}
+}
+
 // read returns the lease that has the name. Anything else there is an error.
 func (s *seat) read() (store.Entry, error) {
+	var before dirfd.Info
 	for range 3 {
-		before, err := s.folder.Dir.Stat(s.name)
-		if errors.Is(err, fs.ErrNotExist) {
+		var err error
+		if before, err = s.folder.Dir.Stat(s.name); errors.Is(err, fs.ErrNotExist) {
 			return store.Entry{}, store.ErrAbsent
+		} else if err != nil {
+			return store.Entry{}, err
 		}
 		entry, err := s.folder.Read(s.name)
 		if err == nil {
@@ -160,7 +176,7 @@ func (s *seat) read() (store.Entry, error) {
 			return entry, store.ErrAbsent
 		}
 	}
-	return store.Entry{}, fmt.Errorf("%s exists, and is not a lease of ours that this user can read; see 'leasereap explain'", s.path)
+	return store.Entry{}, fmt.Errorf("%s is %v, not a lease of ours: a lease needs a name that nothing else has", s.path, before.Kind)
 }
 
 func (s *seat) withdraw(entry store.Entry) error {
@@ -200,7 +216,7 @@ func (s *seat) giveUp(d *draft) error {
 		return nil
 	})
 	if errors.Is(err, store.ErrAbsent) {
-		return fmt.Errorf("somebody removed the lease %s while we held it", s.path)
+		return fmt.Errorf("%s: %w", s.path, ErrLost)
 	} else if err != nil {
 		return fmt.Errorf("cannot release %s: %w", s.path, err)
 	}
@@ -211,7 +227,7 @@ func (s *seat) unclaim(holders []leases.Owner) error {
 	err := s.remove(func(entry store.Entry) error {
 		theirs := slices.ContainsFunc(holders, func(o leases.Owner) bool { return claimedFor(entry, o) })
 		if verdict := s.vigil.Weigh(entry); !theirs && verdict.State != leases.Dead {
-			return &BusyError{s.path, entry.Owner, verdict}
+			return s.busy(entry, verdict)
 		}
 		return nil
 	})

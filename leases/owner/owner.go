@@ -17,7 +17,11 @@ import (
 	"github.com/leasereap/leasereap/watcher/process"
 )
 
-// Identify captures the identity of a running process.
+// ErrUnknown is returned for a process that is hidden from us, or on another host.
+var ErrUnknown = errors.New("the process cannot be seen from here")
+
+// Identify captures the identity of a running process. The error is
+// [process.ErrGone] if there is none with that pid.
 func Identify(pid int) (leases.Owner, error) {
 	site, _, err := evidence.Here()
 	if err != nil {
@@ -31,27 +35,23 @@ func Identify(pid int) (leases.Owner, error) {
 			Boot: site.Boot, Host: site.Host, Namespace: site.Namespace,
 		}, nil
 	case process.Hidden:
-		return leases.Owner{}, fmt.Errorf("process %d is hidden from us", pid)
+		return leases.Owner{}, fmt.Errorf("pid %d: %w", pid, ErrUnknown)
 	default:
-		return leases.Owner{}, fmt.Errorf("no process with pid %d is running", pid)
+		return leases.Owner{}, fmt.Errorf("pid %d: %w", pid, process.ErrGone)
 	}
 }
 
 // Check says whether the process is alive, dead or unknown. It sends no signal.
 func Check(o leases.Owner) leases.Verdict {
 	v, entry, err := attend(o)
-	if err != nil {
+	if err != nil { // /proc is not that of our pid namespace
 		return leases.Verdict{State: leases.Unknown, Reason: leases.OtherNamespace}
 	}
 	return v.Weigh(entry)
 }
 
-// ErrUnknown is returned by Wait for a process whose exit we could never hear,
-// such as one on another host.
-var ErrUnknown = errors.New("the process cannot be seen from here")
-
-// Wait returns nil once the process is dead, or the error of ctx. It need not be
-// a child, and the kernel does the waking.
+// Wait returns nil once the process is dead, the error of ctx, or ErrUnknown if we
+// could never hear of its exit. It need not be a child: the kernel does the waking.
 func Wait(ctx context.Context, o leases.Owner) error {
 	v, entry, err := attend(o)
 	if err != nil {

@@ -79,8 +79,8 @@ func (r *Reaper) Watch(ctx context.Context) error {
 }
 
 // Beside sweeps, and then watches for as long as work runs. It ends with one more
-// look, for what work left behind. If ctx is done before the sweep is, work is
-// not called; after that, ctx has no effect.
+// look, for what work left behind. If ctx is done before the sweep is, Beside
+// returns its error and does not call work; after that, ctx has no effect.
 func (r *Reaper) Beside(ctx context.Context, work func()) error {
 	l, err := r.newLoop(false)
 	if err != nil {
@@ -89,8 +89,9 @@ func (r *Reaper) Beside(ctx context.Context, work func()) error {
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	detach := context.AfterFunc(ctx, stop)
+	began := false
 	l.swept = func() {
-		if !detach() {
+		if began = detach(); !began {
 			return
 		}
 		go func() {
@@ -98,7 +99,9 @@ func (r *Reaper) Beside(ctx context.Context, work func()) error {
 			r.requests <- func(l *loop) { l.lastLook(stop) }
 		}()
 	}
-	l.run(running)
+	if l.run(running); !began {
+		return ctx.Err()
+	}
 	return nil
 }
 

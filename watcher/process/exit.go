@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// ErrGone is returned by Watch for a process that has exited already.
-var ErrGone = errors.New("the process has exited")
+// ErrGone stands for a process that has exited already.
+var ErrGone = errors.New("no such process is running")
 
 // Backend is one mechanism for hearing of exits. It sends each Exit on the
 // channel that it was made with. Its methods are safe for concurrent use, and

@@ -84,7 +84,7 @@ func (f *Folder) Read(name string) (Entry, error) {
 
 // Locked implements Store.
 func (f *Folder) Locked(e Entry) bool {
-	s, _ := f.look(e.Name, true)
+	s, _ := f.look(e.Name, probed(e.Format))
 	return s.locked && s.sum(e.Name) == e.Sum
 }
 

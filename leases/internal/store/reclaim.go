@@ -7,6 +7,7 @@ import (
 	"io/fs"
 
 	"github.com/leasereap/leasereap/leases"
+	"github.com/leasereap/leasereap/leases/formats"
 )
 
 // Capture implements Store. These are the steps of a reclaim up to its event.
@@ -41,6 +42,10 @@ func (f *Folder) Capture(e Entry, reason leases.Reason) (Tombstone, error) {
 	}
 
 	// 4. Is that what we caught? Not every program has a guard to rule out a swap.
+	// Ours has, and a spent tombstone is anybody's to delete from now on.
+	if reason == spent {
+		return t, nil
+	}
 	if err = f.verify(t.File(), t); err != nil {
 		err = f.putBack(t, err)
 	}
@@ -49,7 +54,7 @@ func (f *Folder) Capture(e Entry, reason leases.Reason) (Tombstone, error) {
 
 // verify checks that the entry at a name is t's record, and free of locks.
 func (f *Folder) verify(name string, t Tombstone) error {
-	s, err := f.look(name, true)
+	s, err := f.look(name, probed(t.Format))
 	switch {
 	case err != nil:
 		return ErrChanged
@@ -62,6 +67,10 @@ func (f *Folder) verify(name string, t Tombstone) error {
 	}
 	return nil
 }
+
+// probed reports whether a lock on the record's own file speaks for its owner. A
+// format with a lock file has none there, and probes would only meet each other.
+func probed(f *formats.Format) bool { return f.Locked == nil }
 
 // putBack gives a captured entry its name again, and returns why or its failure.
 func (f *Folder) putBack(t Tombstone, why error) error {

@@ -68,7 +68,11 @@ func (v *Vigil) Sleep(ctx context.Context) error {
 	case v.Store == nil:
 	case isFolder && v.facts.Lock == leases.Held && dirfd.MovesWhileOpen:
 		unlocked, heard = awaitUnlock(folder, v.entry), true // a release unlocks too
-	case v.facts.Lock == leases.Free && dirfd.MovesWhileOpen: // nobody is left to release it
+	case isFolder && v.facts.Lock == leases.Free && dirfd.MovesWhileOpen:
+		// Either it was released as we looked, or nobody is left to release it.
+		if replaced(folder, v.entry) {
+			return ctx.Err()
+		}
 	case v.folder == nil && !v.deaf:
 		v.watchFolder()
 		return ctx.Err() // it may have changed before the watch began
@@ -137,6 +141,11 @@ func (v *Vigil) Close() {
 	}
 }
 
+func replaced(folder *store.Folder, e store.Entry) bool {
+	now, _ := folder.Read(e.Name)
+	return now.Sum != e.Sum
+}
+
 // lockWaits has one blocked flock for each lock file. That call cannot be
 // cancelled, so callers that give up and come back share it.
 var lockWaits = struct {
@@ -148,7 +157,7 @@ var lockWaits = struct {
 func awaitUnlock(folder *store.Folder, e store.Entry) <-chan struct{} {
 	free := make(chan struct{})
 	file, err := folder.OpenLock(e)
-	if now, _ := folder.Read(e.Name); err != nil || now.Sum != e.Sum { // it may be a successor's
+	if err != nil || replaced(folder, e) { // it may be a successor's
 		if err == nil {
 			file.Close()
 		}
