@@ -10,7 +10,7 @@ TARGETS := linux/amd64 linux/arm64 android/arm64 darwin/arm64 darwin/amd64 windo
 TOOLS := $(CURDIR)/.cache
 LINT  := $(TOOLS)/golangci-lint-v2.15.0/golangci-lint
 
-.PHONY: build test lint demo cross clean test-node test-programs test-kernel test-wine test-android
+.PHONY: build test lint demo cross bench clean test-node test-programs test-kernel test-wine test-android
 
 build:
 	$(GOBUILD) -o bin/leasereap ./cmd/leasereap
@@ -33,6 +33,11 @@ cross:
 
 demo: build
 	@sh test/demo.sh bin/leasereap
+
+# A C compiler, procps and util-linux; root for eBPF and netlink. About 8 minutes.
+# BENCH=-quick only shows that it runs, and BENCH=latency picks one part.
+bench: build
+	go run ./test/bench $(BENCH)
 
 clean:
 	rm -rf bin dist

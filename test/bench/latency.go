@@ -1,0 +1,159 @@
+//go:build linux && !android
+
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// court is a folder that we observe as the third process.
+type court struct {
+	dir     string
+	inotify int
+	// memory is the owner's MiB, and settle the time given to pin it.
+	memory string
+	settle func() time.Duration
+	// attend, if not nil, starts a process for the one lease.
+	attend func(pid int, path string) child
+	reap   bool // wait for the owner before its name is free
+}
+
+func newCourt(dir string) *court {
+	c := &court{dir: dir, inotify: must(unix.InotifyInit1(unix.IN_CLOEXEC)), memory: "0"}
+	c.settle = func() time.Duration { return 3 * time.Millisecond }
+	return c
+}
+
+// trial times one lease, from SIGKILL until we see its name free.
+func (c *court) trial() time.Duration {
+	owner := spawn(0, extra, "own", c.memory).ready()
+	name := publish(c.dir, identity(owner))
+	if c.attend != nil {
+		defer c.attend(owner.pid, filepath.Join(c.dir, name)).wait()
+	}
+	// The watch stays once made, so it may hold earlier leases' events.
+	must(unix.InotifyAddWatch(c.inotify, c.dir, unix.IN_MOVED_FROM|unix.IN_DELETE))
+	events, wanted := make([]byte, 1<<16), []byte(name+"\x00")
+	pause(c.settle())
+	if queued, _ := unix.IoctlGetInt(c.inotify, unix.TIOCINQ); queued > 0 {
+		must(unix.Read(c.inotify, events))
+	}
+
+	began := time.Now()
+	check(unix.Kill(owner.pid, unix.SIGKILL))
+	if c.reap {
+		owner.wait()
+	} else {
+		defer owner.wait()
+	}
+	for n := 0; !bytes.Contains(events[:max(n, 0)], wanted); {
+		n, _ = unix.Read(c.inotify, events)
+	}
+	took := time.Since(began)
+
+	pause(2 * time.Millisecond) // for its event and its deletes
+	return took
+}
+
+// field is the sidecars of one race.
+type field struct {
+	entrants []entrant
+	sidecars []child
+}
+
+func (f *field) enter(name string, c *court, argv ...string) {
+	if len(argv) > 0 {
+		f.sidecars = append(f.sidecars, sidecar(argv...))
+	}
+	f.entrants = append(f.entrants, entrant{name, c.trial})
+}
+
+func (f *field) race(rounds int) {
+	race(rounds, f.entrants...)
+	for _, c := range f.sidecars {
+		c.kill()
+	}
+}
+
+func privileged() bool {
+	if os.Geteuid() != 0 {
+		fmt.Println("eBPF and netlink are left out: they need root")
+	}
+	return os.Geteuid() == 0
+}
+
+func latency() {
+	var f field
+	c := newCourt(newFolder())
+	f.enter("C floor", c, floor, c.dir)
+	c = newCourt(newFolder())
+	f.enter("pidfd", c, watching(c.dir)...)
+	if *rival != "" {
+		c = newCourt(newFolder())
+		f.enter("pidfd, the rival build", c, *rival, "watch", c.dir)
+	}
+	c = newCourt(newFolder())
+	others := newCrowd(c.dir, scaled(10_000))
+	defer others.kill()
+	f.enter(fmt.Sprintf("pidfd, %d other leases", len(others)), c, watching(c.dir)...)
+	f.race(scaled(2000))
+}
+
+// slow has the other ways to do it. eBPF and netlink are apart from the race
+// above because they add their cost to every exit, their rivals' too.
+func slow() {
+	for _, backend := range []string{"ebpf", "netlink"} {
+		if privileged() {
+			var f field
+			c := newCourt(newFolder())
+			f.enter("C floor", c, floor, c.dir)
+			c = newCourt(newFolder())
+			f.enter(backend, c, watching(c.dir, "--backend", backend)...)
+			f.race(scaled(1000))
+		}
+	}
+	script := func(text string, settle func() time.Duration) *court {
+		c := newCourt(newFolder())
+		c.settle = settle
+		c.attend = func(pid int, path string) child { return spawn(0, "/bin/sh", "-c", text, "sh", fmt.Sprint(pid), path) }
+		return c
+	}
+	// A poller has to be met at a random point of its period.
+	anyTime := func() time.Duration { return 20*time.Millisecond + rand.N(time.Second) }
+	var f field
+	c := newCourt(newFolder())
+	f.enter("C floor", c, floor, c.dir)
+	f.enter("pidwait, then rm", script(`pidwait -g "$1"; rm -r "$2"`, func() time.Duration { return 100 * time.Millisecond }))
+	c = newCourt(newFolder())
+	c.settle = anyTime
+	f.enter("poll", c, watching(c.dir, "--backend", "poll")...)
+	// kill -0 takes a zombie for alive, so there the owner is reaped at once.
+	loop := script(`while kill -0 "$1" 2>/dev/null; do sleep 1; done; rm -r "$2"`, anyTime)
+	loop.reap = true
+	f.enter("kill -0 each second, then rm", loop)
+	f.race(scaled(15))
+}
+
+func early() {
+	if !privileged() {
+		return
+	}
+	var f field
+	big := func() *court {
+		c := newCourt(newFolder())
+		c.memory = fmt.Sprint(scaled(1024))
+		return c
+	}
+	c := big()
+	f.enter("ebpf --early, a "+c.memory+" MiB owner", c, watching(c.dir, "--backend", "ebpf", "--early")...)
+	c = big()
+	f.enter("C floor", c, floor, c.dir)
+	f.race(scaled(21))
+}

@@ -1,0 +1,133 @@
+//go:build linux && !android
+
+// Command bench measures leasereap beside hand-written C and the usual tools.
+// Rivals take turns on one CPU in one run, since only such ratios mean anything.
+//
+//	go run ./test/bench [-quick] [-bin LEASEREAP] [PART...]
+//
+// It prints figures and passes no judgment. It needs a C compiler, and root for
+// eBPF and netlink.
+package main
+
+import (
+	"embed"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+//go:embed c
+var sources embed.FS
+
+var (
+	quick     = flag.Bool("quick", false, "a hundredth of the work, to see that it runs")
+	leasereap = flag.String("bin", "bin/leasereap", "the binary to measure")
+	rival     = flag.String("rival", "", "another build of leasereap, to take turns with it in latency")
+
+	scratch, floor, extra string
+	allCPUs, oneCPU       unix.CPUSet
+)
+
+var parts = []struct {
+	name string
+	run  func()
+}{
+	{"latency", latency}, {"slow", slow}, {"early", early}, {"mass", mass}, {"start", start},
+	{"idle", idle}, {"sweep", sweep}, {"storm", storm}, {"hold", hold},
+}
+
+func main() {
+	log.SetFlags(0)
+	flag.Parse()
+	// This thread measures, and its children inherit its CPU. Our other threads
+	// stay free to run elsewhere.
+	runtime.LockOSThread()
+	check(unix.SchedGetaffinity(0, &allCPUs))
+	for cpu := 1023; oneCPU.Count() == 0; cpu-- {
+		if allCPUs.IsSet(cpu) {
+			oneCPU.Set(cpu)
+		}
+	}
+	scratch = must(os.MkdirTemp("", "leasereap-bench"))
+	defer os.RemoveAll(scratch)
+	*leasereap = must(filepath.Abs(*leasereap))
+	floor, extra = compile("floor"), compile("extra")
+	check(os.Setenv("HOME", scratch))
+	check(os.Setenv("XDG_CONFIG_HOME", scratch))
+	check(unix.SchedSetaffinity(0, &oneCPU))
+
+	var system unix.Utsname
+	check(unix.Uname(&system))
+	fmt.Printf("Linux %s, one of %d CPUs\n", unix.ByteSliceToString(system.Release[:]), allCPUs.Count())
+	for _, part := range parts {
+		if flag.NArg() == 0 || slices.Contains(flag.Args(), part.name) {
+			fmt.Printf("\n== %s\n", part.name)
+			part.run()
+		}
+	}
+}
+
+func compile(name string) string {
+	program := filepath.Join(scratch, name)
+	cc := exec.Command("cc", "-O2", "-static", "-Wall", "-Werror", "-o", program, "-x", "c", "-")
+	cc.Stdin, cc.Stderr = must(sources.Open("c/"+name+".c")), os.Stderr
+	check(cc.Run())
+	return program
+}
+
+// check panics, so that the deferred clean-ups run.
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+// scaled is n, or a little of it under -quick.
+func scaled(n int) int {
+	if *quick {
+		return max(n/100, 1)
+	}
+	return n
+}
+
+// entrant is one of the things that a race compares.
+type entrant struct {
+	name  string
+	trial func() time.Duration
+}
+
+// race runs rounds of one trial for each entrant, starting with another each
+// time, and prints each one's times as ratios to the first's.
+func race(rounds int, entrants ...entrant) {
+	times := make([][]time.Duration, len(entrants))
+	for round := range rounds {
+		for turn := range entrants {
+			i := (round + turn) % len(entrants)
+			times[i] = append(times[i], entrants[i].trial())
+		}
+	}
+	for i, e := range entrants {
+		slices.Sort(times[i])
+		line := fmt.Sprintf("%-34s n=%-5d", e.name, rounds)
+		for _, p := range []int{50, 99} {
+			if at := rounds * p / 100; p == 50 || rounds >= 100 {
+				line += fmt.Sprintf("  p%d %10v %8.4g x", p, times[i][at].Round(time.Microsecond), float64(times[i][at])/float64(times[0][at]))
+			}
+		}
+		fmt.Println(strings.TrimSpace(line))
+	}
+}
