@@ -177,23 +177,24 @@ func TestWatchReclaimsOurLeasesBesidePrimeAgents(t *testing.T) {
 }
 
 // wantHeldWhileCommandRuns kills only the wrapper.
-func wantHeldWhileCommandRuns(t *testing.T, contender *rig.CLI, h *rig.Job, path string) {
+func wantHeldWhileCommandRuns(t *testing.T, contender *rig.CLI, path string, killWrapper, endCommand func()) {
 	t.Helper()
 	waiter := startWaiter(t, contender, path, "say=in")
-	h.Kill()
+	killWrapper()
 	contender.Run(around([]string{"hold", "--wait", "100ms", path})...).Exits(exitBusy)
 	contender.Run("check", path).Exits(0)
 	if waiter.Stdout() != "" {
 		t.Fatal("a second holder got in")
 	}
-	h.CloseStdin()
+	endCommand()
 	wantOutput(t, waiter.Wait().Exits(0), "in\n", "")
 }
 
 func TestScenario29HoldOutlivesItsWrapper(t *testing.T) {
 	t.Parallel()
 	cli, dir, path := newSeat(t)
-	wantHeldWhileCommandRuns(t, cli, startHolder(t, cli, path).Job, path)
+	h := startHolder(t, cli, path)
+	wantHeldWhileCommandRuns(t, cli, path, h.Kill, h.CloseStdin)
 	dir.HoldsOnly()
 }
 

@@ -74,7 +74,7 @@ func play(script []string) error {
 		name, arg, _ := strings.Cut(step, "=")
 		if name == "spawn" {
 			child := exec.Command(script[i+1], script[i+2:]...)
-			child.Stderr = os.Stderr
+			child.Stdin, child.Stdout, child.Stderr = os.Stdin, os.Stdout, os.Stderr
 			if err := child.Run(); child.ProcessState == nil {
 				return err
 			}
