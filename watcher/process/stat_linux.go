@@ -3,6 +3,7 @@ package process
 import (
 	"bytes"
 	"errors"
+	"os"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -22,9 +23,15 @@ type stat struct {
 
 var errStat = errors.New("malformed /proc/PID/stat")
 
+var ownPID = os.Getpid()
+
 func readStat(pid int) (stat, error) {
+	name := "stat"
+	if pid == ownPID { // qemu-user makes our own stat up, but not our main thread's
+		name = "task/" + strconv.Itoa(pid) + "/stat"
+	}
 	var buf [1536]byte
-	text, err := readProc(pid, "stat", buf[:])
+	text, err := readProc(pid, name, buf[:])
 	if err != nil {
 		return stat{}, err
 	}
