@@ -1,6 +1,8 @@
 #!/bin/sh
-# Tests the android/arm64 binary under qemu-user. Arguments go to `go test`.
-# Needs root, and Debian's qemu-user-static and libc6-arm64-cross.
+# Tests the android/arm64 binary under qemu-user. Arguments go to the test binary:
+# test/rigs/android.sh -test.run AndroidHold -test.v
+# Needs root, and Debian's qemu-user-static and libc6-arm64-cross. The tests of
+# commands that start the binary again need Linux 6.7.
 set -eu
 cd "$(dirname "$0")/../.."
 
@@ -10,7 +12,7 @@ if ! qemu=$(command -v qemu-aarch64-static) || [ ! -e "$loader" ]; then
 	exit 1
 fi
 
-# Outside the checkout, because the tests run the binary under other uids.
+# Outside the checkout, because the tests run both binaries under other uids.
 root=$(mktemp -d)
 trap 'rm -rf "$root"' EXIT
 umask 022
@@ -20,6 +22,8 @@ mkdir -p "$root/system/bin"
 cp "$loader" "$root/system/bin/linker64"
 ln -s "$qemu" "$root/qemu"
 CGO_ENABLED=0 GOOS=android GOARCH=arm64 go build -trimpath -o "$root/leasereap" ./cmd/leasereap
+go test -tags rig -c -o "$root/test" ./test
 
+cd test
 LEASEREAP_ANDROID_ROOT=$root LEASEREAP_BIN=$root/leasereap \
-	go test -tags rig -count=1 ./test -run '^TestAndroid' "$@"
+	"$root/test" -test.timeout=10m -test.run='^TestAndroid' "$@"
