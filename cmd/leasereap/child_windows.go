@@ -3,7 +3,9 @@ package main
 import (
 	"os"
 	"os/exec"
+	"runtime"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/windows"
 )
@@ -27,5 +29,34 @@ func startInheriting(command *exec.Cmd, pipe, _ *os.File, setArgs func(uintptr))
 	return command.Start()
 }
 
-// become stands in for exec: this process lives for as long as the program does.
-func become(program string, argv []string) error { return runForeground(program, argv, catchSignals()) }
+// become stands in for exec. The lease names this process and not the program, so
+// neither may outlive the other: we wait for it, and a job ends it if we are killed.
+func become(program string, argv []string) error {
+	job, err := windows.CreateJobObject(nil, nil) // our exit closes it
+	if err != nil {
+		return cannotRun(os.NewSyscallError("CreateJobObject", err))
+	}
+	if err := limitJob(job, windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE); err != nil {
+		return cannotRun(err)
+	}
+	// The program inherits our membership, so it never runs outside the job.
+	if err := windows.AssignProcessToJobObject(job, windows.CurrentProcess()); err != nil {
+		return cannotRun(os.NewSyscallError("AssignProcessToJobObject", err))
+	}
+	exit := runForeground(program, argv, catchSignals())
+	if err := limitJob(job, 0); err != nil { // what it leaves in the background lives on
+		warn(err)
+	}
+	return exit
+}
+
+// limitJob sets the limits of a job, which a child may always ask to leave.
+func limitJob(job windows.Handle, flags uint32) error {
+	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
+	limits.BasicLimitInformation.LimitFlags = flags | windows.JOB_OBJECT_LIMIT_BREAKAWAY_OK
+	var pin runtime.Pinner // the call takes the address as a number
+	pin.Pin(&limits)
+	defer pin.Unpin()
+	_, err := windows.SetInformationJobObject(job, windows.JobObjectExtendedLimitInformation, uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits)))
+	return os.NewSyscallError("SetInformationJobObject", err)
+}

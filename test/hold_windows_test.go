@@ -1,0 +1,75 @@
+package test
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strconv"
+	"testing"
+
+	"golang.org/x/sys/windows"
+
+	"github.com/leasereap/leasereap/test/internal/rig"
+)
+
+func init() {
+	// "detach" leaves a child behind, which stays until stdin ends, and prints its pid.
+	puppetSteps["detach"] = func(string) error {
+		line := puppet("stay")
+		child, err := os.StartProcess(line[0], line, &os.ProcAttr{Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}})
+		if err != nil {
+			return err
+		}
+		return puppetSteps["say"](strconv.Itoa(child.Pid))
+	}
+}
+
+// followExit returns a function that reports whether a running process has exited.
+func followExit(t *testing.T, pid int) (exited func() bool) {
+	t.Helper()
+	h, err := windows.OpenProcess(windows.SYNCHRONIZE, false, uint32(pid))
+	rig.Must(t, err)
+	t.Cleanup(func() { _ = windows.CloseHandle(h) })
+	return func() bool {
+		event, err := windows.WaitForSingleObject(h, 0)
+		rig.Must(t, err)
+		return event == windows.WAIT_OBJECT_0
+	}
+}
+
+// Windows has no exec, so the lease names the command's parent, a second
+// leasereap.exe. Killing by image name ends both, and leaves nobody in the record.
+func TestCommandDoesNotOutliveItsLease(t *testing.T) {
+	t.Parallel()
+	cli, dir, path := newSeat(t)
+	h := startHolder(t, cli, path)
+	exited := followExit(t, h.command.Pid)
+	text, err := os.ReadFile(filepath.Join(path, "owner.json"))
+	rig.Must(t, err)
+	var record struct{ Command struct{ PID int } }
+	rig.Must(t, json.Unmarshal(text, &record))
+	gate, err := os.FindProcess(record.Command.PID)
+	rig.Must(t, err)
+	waiter := startWaiter(t, cli, path, "say=in")
+
+	h.Kill()
+	rig.Must(t, gate.Kill())
+	wantOutput(t, waiter.Wait().Exits(0), "in\n", "")
+	rig.Eventually(t, "the first command to end", exited)
+	dir.HoldsOnly()
+}
+
+func TestBackgroundChildOutlivesAFinishedHold(t *testing.T) {
+	t.Parallel()
+	cli, dir, path := newSeat(t)
+	job := cli.Start(holding(path, "detach", "exit=7")...)
+	pid, err := strconv.Atoi(job.Line())
+	rig.Must(t, err)
+	exited := followExit(t, pid)
+	job.Wait().Exits(7)
+	cli.Run(holding(path)...).Exits(0)
+	if exited() {
+		t.Error("the child ended with hold")
+	}
+	dir.HoldsOnly()
+}
