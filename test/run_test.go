@@ -37,6 +37,7 @@ func TestRunWatchesBesideItsCommand(t *testing.T) {
 func TestRunClearsWhatItsCommandLeaves(t *testing.T) {
 	t.Parallel()
 	cli, dir := rig.NewCLI(t), rig.NewFolder(t)
+	cli.PidSpace = "shared" // Off Linux, a bare pid that is gone on arrival may be a VM's.
 	for range 5 {
 		cli.Run(around(judged(cli, "run", "pidfile="+dir.Path), "pidfile="+dir.Path+"/app.pid", "exit=3")...).Exits(3)
 		dir.HoldsOnly()

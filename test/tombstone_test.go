@@ -3,6 +3,7 @@ package test
 import (
 	"fmt"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -40,7 +41,11 @@ func TestStalledReaderDelaysNoReclaimAndLosesNoEvent(t *testing.T) {
 	t.Parallel()
 	dir, owner, cli := rig.NewFolder(t), rig.StartOwner(t), rig.NewCLI(t)
 	var leases []rig.Lease
-	for i := range 300 { // Their events are about three times what a pipe holds.
+	count := 300 // Their events are about three times what a pipe holds.
+	if runtime.GOOS == "windows" {
+		count = 30 // There it holds 4 KiB.
+	}
+	for i := range count {
 		leases = append(leases, dir.Take(fmt.Sprint(i), owner.Identity))
 	}
 	w := cli.Watch(dir.Path)

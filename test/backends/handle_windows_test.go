@@ -30,13 +30,13 @@ func TestExitCodeThatReadsAsStillActive(t *testing.T) {
 func TestProcessThatWeMayNotOpenIsPolled(t *testing.T) {
 	owner, id := start(t)
 	denyAccess(t, id.PID)
-	hidden := process.Inspect(id.PID)
-	if hidden.State != process.Hidden {
-		t.Fatalf("a process that we may not open reads as %+v", hidden)
+	// The system's list of processes still gives its start.
+	if listed := process.Inspect(id.PID); listed.State != process.Running || listed.Identity != id {
+		t.Fatalf("a process that we may not open reads as %+v, want %+v running", listed, id)
 	}
 	var cause error
 	w := open(t, watcher.Options{Backend: "handle", Interval: 5 * time.Millisecond, Degraded: func(_ string, err error) { cause = err }})
-	rig.Must(t, w.Watch(hidden.Identity))
+	rig.Must(t, w.Watch(id))
 	if !errors.Is(cause, fs.ErrPermission) {
 		t.Errorf("degraded for %v, want access denied", cause)
 	}

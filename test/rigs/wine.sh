@@ -59,15 +59,18 @@ export CI=true LEASEREAP_BIN="Z:$cache/bin/leasereap.exe"
 
 # shellcheck disable=SC2086 # PACKAGES is a list
 packages=$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.Dir}}{{end}}' ${PACKAGES:-./test/... ./watcher/... ./leases/...})
+# What Wine 8 cannot do. It makes neither symlinks nor junctions,
+skip=ReparsePoint
+# and it refuses the placeholder that SQLite reserves with VirtualAlloc2.
+skip="$skip|^TestCodev|^TestDeclaredRowFormat$"
 status=0
 while read -r dir; do
 	name=${dir#"$PWD"/}
 	exe=$cache/bin/$(echo "$name" | tr / -).test.exe
 	echo "== $name"
 	overlay "$dir"
-	# Wine 8 can make neither symlinks nor junctions.
 	go test -c -vet=off -ldflags=-checklinkname=0 -overlay "$cache/overlay.json" -o "$exe" "$dir" &&
-		(cd "$dir" && in_prefix wine "$exe" -test.timeout=10m -test.skip=ReparsePoint "$@" </dev/null) || status=1
+		(cd "$dir" && in_prefix wine "$exe" -test.timeout=10m -test.skip="$skip" "$@" </dev/null) || status=1
 done <<LIST
 $packages
 LIST
