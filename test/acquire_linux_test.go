@@ -2,6 +2,7 @@ package test
 
 import (
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/leasereap/leasereap/test/internal/rig"
@@ -28,7 +29,7 @@ func TestScenario29AcquireLooksPastShellsAndWrappers(t *testing.T) {
 			cli.Run("check", path).Exits(0)
 
 			// Now this test is the agent, and each call has a shell of its own.
-			cli.Program = append(hook, rig.Binary(t))
+			cli.Program = slices.Concat(hook, []string{rig.Binary(t)})
 			cli.Run("release", path).Exits(exitBusy)
 			agent.Kill()
 			cli.Run("acquire", path).Exits(0)
@@ -45,7 +46,7 @@ func TestAcquireDoesNotGuessAnOwner(t *testing.T) {
 	_, dir, path := newSeat(t)
 	cli := contained(t)
 	wantText(t, cli.Run("acquire", path).Exits(1).Stderr, "no ancestor", "--pid")
-	cli.Program = append(inShell, rig.Binary(t))
+	cli.Program = slices.Concat(inShell, []string{rig.Binary(t)})
 	wantText(t, cli.Run("acquire", path).Exits(1).Stderr, "no ancestor", "--pid")
 	dir.HoldsOnly()
 }

@@ -111,8 +111,7 @@ func TestHoldNamesTheHolderWhenBusy(t *testing.T) {
 func TestHoldAndRunCannotRunTheCommand(t *testing.T) {
 	t.Parallel()
 	cli, dir, path := newSeat(t)
-	garbage := put(t, home(cli, "garbage.exe"), "no program")
-	rig.Must(t, os.Chmod(garbage, 0o755))
+	garbage := put(t, home(cli, "garbage.exe"), "no program") // Unix finds no right to run it.
 	for program, code := range map[string]int{"no-such-program": 127, home(cli, "missing.exe"): 127, garbage: 126} {
 		wantText(t, cli.Run("hold", path, "--", program).Exits(code).Stderr, filepath.Base(program))
 		wantText(t, cli.Run("run", dir.Path, "--", program).Exits(code).Stderr, filepath.Base(program))
