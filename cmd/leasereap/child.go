@@ -19,6 +19,13 @@ func lookPath(name string) (string, error) {
 	return path, nil
 }
 
+const shell = "/bin/sh"
+
+// asScript is the argv that runs a file with no #! line, as execvp(3) would.
+func asScript(program string, argv []string) []string {
+	return append([]string{"sh", program}, argv[1:]...)
+}
+
 func cannotRun(err error) error {
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 		return exitError{127, err}

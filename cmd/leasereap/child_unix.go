@@ -55,8 +55,8 @@ func startInheriting(command *exec.Cmd, pipe, lock *os.File, setArgs func(uintpt
 // become replaces this process with the program.
 func become(program string, argv []string) error {
 	err := syscall.Exec(program, argv, os.Environ())
-	if errors.Is(err, syscall.ENOEXEC) { // a script with no #! line, as execvp(3) takes it
-		_ = syscall.Exec("/bin/sh", append([]string{"sh", program}, argv[1:]...), os.Environ())
+	if errors.Is(err, syscall.ENOEXEC) {
+		_ = syscall.Exec(shell, asScript(program, argv), os.Environ())
 	}
 	return cannotRun(fmt.Errorf("%s: %w", program, err))
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"syscall"
 
 	"github.com/spf13/cobra"
 )
@@ -56,7 +57,9 @@ As pid 1 of a container, it also reaps orphans.
 
 func runForeground(program string, argv []string, signals <-chan os.Signal) error {
 	command := &exec.Cmd{Path: program, Args: argv, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
-	if err := command.Start(); err != nil {
+	if err := command.Start(); errors.Is(err, syscall.ENOEXEC) && program != shell {
+		return runForeground(shell, asScript(program, argv), signals)
+	} else if err != nil {
 		return cannotRun(err)
 	}
 	return supervise(command, signals)

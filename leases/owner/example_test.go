@@ -52,7 +52,7 @@ func ExampleWait() {
 	// Identify fails if it has exited already.
 	if o, err := owner.Identify(worker.Process.Pid); err == nil {
 		if err := owner.Wait(ctx, o); err != nil {
-			log.Fatal(err)
+			fmt.Println(err)
 		}
 	}
 	fmt.Println("the worker is gone")

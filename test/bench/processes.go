@@ -60,7 +60,8 @@ func (c child) kill() {
 // sidecar starts a reclaimer, and returns once it is watching.
 func sidecar(argv ...string) child {
 	c := spawn(0, argv...)
-	for lines := bufio.NewReader(c.out); !strings.Contains(must(lines.ReadString('\n')), "watch-started"); {
+	for lines, line := bufio.NewReader(c.out), ""; !strings.Contains(line, "watch-started"); {
+		line = must(lines.ReadString('\n'))
 	}
 	go io.Copy(io.Discard, c.out) //nolint:errcheck // it ends with the child
 	return c
@@ -136,6 +137,7 @@ func residentMiB(pid int) float64 {
 
 // pause sleeps this thread without Go's scheduler, which would move it about.
 func pause(d time.Duration) {
-	for left := unix.NsecToTimespec(int64(d)); unix.Nanosleep(&left, &left) != nil; {
+	for left, err := unix.NsecToTimespec(int64(d)), error(unix.EINTR); err != nil; {
+		err = unix.Nanosleep(&left, &left)
 	}
 }

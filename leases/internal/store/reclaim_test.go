@@ -53,7 +53,8 @@ func (b bench) write(name, pid string) Entry {
 func (b bench) holds(want ...string) {
 	b.t.Helper()
 	var got []string
-	for name := range b.Dir.Names() {
+	for name, err := range b.Dir.Names() {
+		b.must(err)
 		got = append(got, name)
 	}
 	if slices.Sort(got); !slices.Equal(got, want) {

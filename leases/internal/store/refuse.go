@@ -57,7 +57,10 @@ func refusedBelow(parent *dirfd.Dir, at string, depth int) string {
 		return "" // no directory, or one that Bury cannot enter either
 	}
 	defer dir.Close()
-	for name := range dir.Names() {
+	for name, err := range dir.Names() {
+		if err != nil {
+			return "it cannot be listed: " + err.Error()
+		}
 		if why := RefusedPath(at + "/" + name); why != "" {
 			return "it holds " + name + ", and " + why
 		}

@@ -95,7 +95,7 @@ func (v *Vigil) Sleep(ctx context.Context) error {
 		}
 	case <-unlocked:
 	case <-changes:
-	case <-failures:
+	case <-failures: //nolint:errcheck // lost events call for a look, like any other
 	case <-poll:
 	case <-ctx.Done():
 	}
