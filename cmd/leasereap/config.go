@@ -42,6 +42,13 @@ type sourceTable struct {
 	PIDSpace           string            `toml:"pid_space"`
 	Contents           string            `toml:"contents"`
 	ExpireUnknownAfter formats.Duration  `toml:"expire_unknown_after"`
+	Hook               *hookTable        `toml:"hook"`
+}
+
+type hookTable struct {
+	Command     []string         `toml:"command"`
+	Timeout     formats.Duration `toml:"timeout"`
+	Concurrency int              `toml:"concurrency"`
 }
 
 func defaultConfigPath() string {
@@ -77,6 +84,10 @@ func readConfig(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
+	// A config chooses what is deleted, and what commands are run.
+	if err := checkPrivate(file); err != nil {
+		return nil, fmt.Errorf("%s: refusing a config that other users can write: %w", path, err)
+	}
 	const limit = 1 << 20
 	text, err := io.ReadAll(io.LimitReader(file, limit+1))
 	if len(text) > limit {
@@ -147,6 +158,18 @@ func (c *config) sourcesOf(t sourceTable) (sources []reaper.Source, err error) {
 	if s.AnyContents, err = either("contents", t.Contents, "expected", "any"); err != nil {
 		return nil, err
 	}
+	if h := t.Hook; h != nil {
+		if len(h.Command) == 0 || h.Command[0] == "" {
+			return nil, errors.New(`hook.command: expected a program and its arguments, such as ["logger", "-t", "leases"]`)
+		}
+		s.Hook = reaper.Hook{Command: slices.Clone(h.Command), Timeout: time.Duration(h.Timeout), Concurrency: h.Concurrency}
+		if s.Hook.Command[0], err = formats.Expand(h.Command[0]); err != nil {
+			return nil, fmt.Errorf("hook.command: %w", err)
+		}
+		if strings.HasPrefix(h.Command[0], "./") || filepath.Base(s.Hook.Command[0]) != s.Hook.Command[0] {
+			s.Hook.Command[0] = c.beside(s.Hook.Command[0])
+		}
+	}
 	if t.Format != "" {
 		if s.Format, err = c.format(t.Format); err != nil {
 			return nil, fmt.Errorf("format: %w", err)
@@ -157,9 +180,7 @@ func (c *config) sourcesOf(t sourceTable) (sources []reaper.Source, err error) {
 		err = errors.New("expected a variable in braces, as in ${HOME}")
 	case t.Path != "":
 		s.Path, err = formats.Expand(t.Path)
-		if !filepath.IsAbs(s.Path) {
-			s.Path = filepath.Join(filepath.Dir(c.path), s.Path)
-		}
+		s.Path = c.beside(s.Path)
 		sources = []reaper.Source{s}
 	case s.Format != nil:
 		sources, err = atDefaultPlaces(s)
@@ -170,6 +191,14 @@ func (c *config) sourcesOf(t sourceTable) (sources []reaper.Source, err error) {
 		return nil, fmt.Errorf("path: %w", err)
 	}
 	return sources, sources[0].Check()
+}
+
+// beside makes a relative path relative to the config file.
+func (c *config) beside(path string) string {
+	if !filepath.IsAbs(path) {
+		path, _ = filepath.Abs(filepath.Join(filepath.Dir(c.path), path))
+	}
+	return path
 }
 
 // either reads a setting that has a default and one alternative.

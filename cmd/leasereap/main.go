@@ -103,6 +103,19 @@ cannot be sure, it says "unknown" and leaves the record alone.`,
 	}
 	root.AddCommand(newWatch(), newSweep(), newStatus(), newExplain(), newRun(),
 		newHold(), newAcquire(), newRelease(), newCheck(), newWait(),
-		newFormats(), newConfig(), newDoctor(), newIdle(), newVersion())
+		newFormats(), newConfig(), newService(), newDoctor(), newVersion(),
+		newIdle(), newManual())
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	exemplify(root)
 	return root
+}
+
+// exemplify gives cobra's own commands the example that ours have.
+func exemplify(parent *cobra.Command) {
+	for _, c := range parent.Commands() {
+		if exemplify(c); c.Example == "" {
+			c.Example = "  " + c.CommandPath() + map[string]string{"help": " watch", "completion": " bash"}[c.Name()]
+		}
+	}
 }

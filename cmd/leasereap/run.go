@@ -34,7 +34,7 @@ As pid 1 of a container, it also reaps orphans.
 				return err
 			}
 			ctx, swept := untilSignal(catchSignals())
-			s, err := flags.reaper(sources, os.Stderr)
+			s, err := flags.sidecar(sources, os.Stderr)
 			if err != nil {
 				return err
 			}

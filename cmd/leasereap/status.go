@@ -75,7 +75,8 @@ func printJSON(w io.Writer, reports []reaper.Report) {
 
 func printTable(w io.Writer, reports []reaper.Report) {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "VERDICT\tREASON\tPID\tAGE\tSOURCE\tPATH")
+	p := painterFor(os.Stdout)
+	fmt.Fprintln(table, p.paint(plain, "VERDICT")+"\tREASON\tPID\tAGE\tSOURCE\tPATH")
 	counts := map[leases.State]int{}
 	for _, r := range reports {
 		pid := "-"
@@ -83,7 +84,7 @@ func printTable(w io.Writer, reports []reaper.Report) {
 			pid = strconv.Itoa(r.Record.Owner.PID)
 		}
 		counts[r.Verdict.State]++
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", r.Verdict.State, r.Verdict.Reason, pid,
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", p.paint(verdictColours[r.Verdict.State], string(r.Verdict.State)), r.Verdict.Reason, pid,
 			age(r.Record.Written), events.Escape(r.Source), recordName(r))
 	}
 	table.Flush()

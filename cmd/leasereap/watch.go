@@ -2,65 +2,14 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/leasereap/leasereap/leases/reaper"
-	"github.com/leasereap/leasereap/watcher"
 )
-
-// reapFlags are the flags of every command that reclaims.
-type reapFlags struct {
-	sourceFlags
-	options reaper.Options
-}
-
-func (f *reapFlags) register(command *cobra.Command) {
-	f.sourceFlags.register(command)
-	flags := command.Flags()
-	flags.BoolVar(&f.options.DryRun, "dry-run", false, "report dead records as lease-stale, and change nothing")
-	flags.StringVar(&f.options.Backend, "backend", "auto", "how to hear of exits: auto, "+strings.Join(watcher.Backends(), ", "))
-	flags.BoolVar(&f.options.Early, "early", false, "with --backend ebpf: reclaim as an owner begins to exit, while it may still hold ports and kernel locks")
-	flags.DurationVar(&f.options.PollInterval, "poll-interval", time.Second, "how often to look at owners and folders that have to be polled")
-}
-
-func (f *reapFlags) reaper(args []string, out *os.File) (*reaper.Reaper, error) {
-	o := f.options
-	if o.PollInterval <= 0 {
-		return nil, usage(errors.New("--poll-interval: expected a duration above zero"))
-	}
-	var err error
-	if o.Sources, err = f.sources(args); err != nil {
-		return nil, err
-	}
-	// A reader that closes the pipe must not stop leases from being freed.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	o.Events, o.Version = sinkFor(out), version()
-	o.Warn = func(err error) {
-		warn(fmt.Errorf("cannot write events: %w; leases are still freed, and their events wait in tombstones", err))
-	}
-	r, err := reaper.New(o)
-	return r, usage(err)
-}
-
-func (f *reapFlags) reload(ctx context.Context, r *reaper.Reaper, args []string) {
-	sources, err := f.sources(args)
-	if err == nil {
-		err = r.Reload(ctx, sources)
-	}
-	if err != nil {
-		warn(fmt.Errorf("not reloaded, and the old config stays in force: %w", err))
-	} else {
-		fmt.Fprintln(os.Stderr, "leasereap: reloaded")
-	}
-}
 
 // untilStopped returns a context that SIGINT and SIGTERM end.
 func untilStopped() (context.Context, context.CancelFunc) {
@@ -72,24 +21,30 @@ func newWatch() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "watch [SOURCE...]",
 		Short: "Free each record the moment its owner exits",
-		Long:  "Free each record the moment its owner exits, until SIGINT or SIGTERM.\nSIGHUP reloads the config.\n\n" + sourceHelp,
+		Long: `Free each record the moment its owner exits, until SIGINT or SIGTERM.
+SIGHUP reloads the config and reopens the event file.
+
+` + sourceHelp,
 		Example: `  leasereap watch
-  leasereap watch --dry-run /run/app/leases`,
+  leasereap watch --dry-run /run/app/leases pidfile=/run/app`,
 		RunE: action(func(_ *cobra.Command, args []string) error {
 			ctx, stop := untilStopped()
 			defer stop()
+			attended := isTerminal(os.Stdout)
 			hangups := make(chan os.Signal, 1)
 			signal.Notify(hangups, syscall.SIGHUP)
-			r, err := flags.reaper(args, os.Stdout)
+			s, err := flags.sidecar(args, os.Stdout)
 			if err != nil {
 				return err
 			}
-			go func() {
-				for range hangups {
-					flags.reload(ctx, r, args)
+			go s.reloadOnHangup(hangups, func() ([]reaper.Source, error) {
+				if attended && !isTerminal(os.Stdout) { // this one is a real hang-up
+					stop()
 				}
-			}()
-			return r.Watch(ctx)
+				return flags.sources(args)
+			})
+			s.notifySystemd()
+			return s.Watch(ctx)
 		}),
 	}
 	flags.register(command)
@@ -106,11 +61,12 @@ func newSweep() *cobra.Command {
 		RunE: action(func(_ *cobra.Command, args []string) error {
 			ctx, stop := untilStopped()
 			defer stop()
-			r, err := flags.reaper(args, os.Stdout)
+			s, err := flags.sidecar(args, os.Stdout)
 			if err != nil {
 				return err
 			}
-			return r.Sweep(ctx)
+			defer s.showProgress()()
+			return s.Sweep(ctx)
 		}),
 	}
 	flags.register(command)

@@ -18,6 +18,7 @@ const (
 	LeaseUnknown    Action = "lease-unknown"
 	ReclaimFailed   Action = "reclaim-failed"
 	BackendDegraded Action = "backend-degraded"
+	HookFailed      Action = "hook-failed"
 )
 
 // Event is one change of state.
@@ -97,6 +98,8 @@ type Lease struct {
 	Signal int `json:"exit_signal,omitempty"`
 	// Recovered marks an event that was written from a tombstone.
 	Recovered bool `json:"recovered,omitempty"`
+	// Cause is the id of the event that a failed hook was run for.
+	Cause string `json:"cause,omitempty"`
 	// Fields are those that the record's format allows.
 	Fields map[string]string `json:"fields,omitempty"`
 }

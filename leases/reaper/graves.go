@@ -17,7 +17,7 @@ func (l *loop) recover(p *place, file string) {
 
 func (l *loop) exhume(p *place, file string, t *trouble) {
 	if l.outbox.full() {
-		l.overflowed = true
+		l.turnedAway = max(l.turnedAway, 1)
 		return
 	}
 	grave, err := p.store.Recover(file)
@@ -44,6 +44,9 @@ func (l *loop) exhume(p *place, file string, t *trouble) {
 // delivered deletes a tombstone once its event has been written.
 func (l *loop) delivered(letter *letter) {
 	l.outbox.pending--
+	if letter.hook != nil && letter.sent {
+		l.hook(letter.hook, letter.event)
+	}
 	p := letter.place
 	if p == nil {
 		return

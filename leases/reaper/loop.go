@@ -39,11 +39,16 @@ type loop struct {
 
 	swept func() // called once, when no record of the first pass is left waiting
 
-	outbox      *outbox
-	overflowed  bool // the outbox turned an event away
-	started     bool
-	failed      bool
-	degradation bool // has been reported
+	outbox     *outbox
+	turnedAway int // events that the outbox had no room for
+	started    bool
+	failed     bool
+	standIn    string // the back end named by the one backend-degraded event
+
+	hooks    int // waiting or running
+	hookRuns chan hookRun
+	hookLife context.Context
+	endHooks context.CancelFunc
 }
 
 func (r *Reaper) newLoop(once bool) (*loop, error) {
@@ -66,6 +71,8 @@ func (r *Reaper) newLoop(once bool) (*loop, error) {
 		}
 		l.exits = l.watcher.Exits()
 	}
+	l.hookRuns = make(chan hookRun)
+	l.hookLife, l.endHooks = context.WithCancel(context.Background())
 	l.timer = time.NewTimer(safetyPeriod)
 	return l, nil
 }
@@ -109,6 +116,8 @@ func (l *loop) run(ctx context.Context) {
 			l.rescan(true)
 		case <-l.timer.C:
 			l.ring()
+		case run := <-l.hookRuns:
+			l.hookEnded(run)
 		case request := <-l.requests:
 			request(l)
 		case letter := <-written:
@@ -130,12 +139,12 @@ func (l *loop) idle() (done bool) {
 		l.swept = nil
 		swept()
 	}
-	if l.overflowed && l.outbox.pending == 0 && (!l.once || l.outbox.failure() == nil) {
+	if l.turnedAway > 0 && l.outbox.pending == 0 && (!l.once || l.outbox.failure() == nil) {
 		// What was turned away is still on disk, as a tombstone or a record.
-		l.overflowed = false
+		l.turnedAway = 0
 		l.rescan(true)
 	}
-	return l.once && len(l.queue) == 0 && l.awaited == 0 && l.outbox.pending == 0
+	return l.once && len(l.queue) == 0 && l.awaited == 0 && l.outbox.pending == 0 && l.hooks == 0
 }
 
 // lastLook judges every record once more, and then calls done.
@@ -149,23 +158,33 @@ func (l *loop) lastLook(done func()) {
 	l.swept = done
 }
 
-// flushTime is how long a stop waits for a reader that takes no events.
+// flushTime is how long a stop waits for hooks, and for a reader of events.
 const flushTime = 2 * time.Second
 
-func (l *loop) stop() {
-	if !l.once {
-		l.watchStopped()
-	}
-	for l.timer.Reset(flushTime); l.outbox.pending > 0; {
+// flush finishes what is under way, within a limit.
+func (l *loop) flush(limit time.Duration) {
+	for deadline := time.After(limit); l.outbox.pending+l.hooks > 0; {
 		select {
 		case letter := <-l.outbox.written:
 			l.delivered(letter)
-			continue
-		case <-l.timer.C:
+		case run := <-l.hookRuns:
+			l.hookEnded(run)
+		case <-deadline:
+			return
 		}
-		break
 	}
+}
+
+func (l *loop) stop() {
 	l.timer.Stop()
+	l.flush(flushTime)
+	for l.endHooks(); l.hooks > 0; {
+		l.hookEnded(<-l.hookRuns)
+	}
+	if !l.once {
+		l.watchStopped()
+	}
+	l.flush(flushTime / 4)
 	l.outbox.close()
 	if l.watcher != nil {
 		l.watcher.Close()

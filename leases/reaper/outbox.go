@@ -19,7 +19,8 @@ const (
 // letter is an event on its way out.
 type letter struct {
 	event *events.Event
-	place *place // not nil if grave is to be buried afterwards
+	hook  *source // not nil if its hook is to run afterwards
+	place *place  // not nil if grave is to be buried afterwards
 	grave store.Tombstone
 	sent  bool
 }
@@ -74,7 +75,6 @@ func (o *outbox) start(giveUp bool) {
 			sequence++
 			letter.event.Event.Sequence = sequence
 			letter.sent = (!giveUp || o.failure() == nil) && o.write(letter.event, giveUp)
-			letter.event = nil
 			select {
 			case <-o.done:
 				return

@@ -34,6 +34,9 @@ type Options struct {
 	PollInterval time.Duration
 	// Version is the service.version of events.
 	Version string
+	// Observe, if not nil, sees each event as it arises, even while Events is
+	// stalled. It is called on the loop, so it must not block.
+	Observe func(events.Event)
 	// Warn, if not nil, hears when Events starts to fail. It may be called on
 	// any goroutine.
 	Warn func(error)

@@ -24,7 +24,7 @@ func (l *loop) event(action events.Action, reason, message string) *events.Event
 		level = "warn"
 	case events.LeaseUnknown:
 		level, outcome = "warn", "unknown"
-	case events.ReclaimFailed:
+	case events.ReclaimFailed, events.HookFailed:
 		level, outcome = "error", "failure"
 	default:
 	}
@@ -72,8 +72,13 @@ func (l *loop) post(letter *letter, useReserve bool) bool {
 		meta.ID = hex.EncodeToString(id[:])
 	}
 	l.failed = l.failed || meta.Action == events.ReclaimFailed
+	if l.Observe != nil {
+		l.Observe(*letter.event)
+	}
 	posted := l.outbox.post(letter, useReserve)
-	l.overflowed = l.overflowed || !posted
+	if !posted {
+		l.turnedAway++
+	}
 	return posted
 }
 
@@ -83,9 +88,18 @@ func (l *loop) say(r *record, action events.Action, reason string, build func() 
 	if t.said == state {
 		return
 	}
-	if t.unsaid = !l.post(&letter{event: about(build(), r.place, &r.Entry, t)}, false); !t.unsaid {
-		t.said = state
+	if l.outbox.full() { // the record itself stands for the event, until there is room
+		if !t.unsaid {
+			l.turnedAway++
+		}
+		t.unsaid = true
+		return
 	}
+	letter := &letter{event: about(build(), r.place, &r.Entry, t)}
+	if action == events.LeaseStale {
+		letter.hook = r.place.source
+	}
+	t.said, t.unsaid = state, !l.post(letter, false)
 }
 
 func (l *loop) sayUnknown(r *record, facts leases.Facts) {
@@ -156,7 +170,7 @@ func (l *loop) reclaimed(p *place, grave store.Tombstone, t *trouble) *events.Ev
 }
 
 func (l *loop) postGrave(e *events.Event, p *place, grave store.Tombstone) {
-	if l.post(&letter{event: e, place: p, grave: grave}, false) {
+	if l.post(&letter{event: e, hook: p.source, place: p, grave: grave}, false) {
 		p.graves[grave.File()] = true
 	}
 }
@@ -197,10 +211,10 @@ func (l *loop) placeFailed(s spot, err error) {
 }
 
 func (l *loop) degraded(to string, cause error) {
-	if l.degradation {
+	if l.standIn != "" {
 		return
 	}
-	l.degradation = true
+	l.standIn = to
 	e := l.event(events.BackendDegraded, "", fmt.Sprintf("falling back to %s: %v", to, cause))
 	e.Lease.Backend, e.Error.Message = to, cause.Error()
 	l.post(&letter{event: e}, true)

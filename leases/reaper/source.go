@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -35,12 +37,15 @@ type Source struct {
 	// ExpireUnknownAfter, if not zero, reclaims an unknown record that long
 	// after its last write, unless it is hidden, clock-uncertain or locked.
 	ExpireUnknownAfter time.Duration
+	// Hook runs if it has a Command.
+	Hook Hook
 }
 
 // source is a Source that has been checked.
 type source struct {
 	Source
 	formats []*formats.Format
+	hooks   hookQueue
 }
 
 var leaseDirectories = sync.OnceValues(func() ([]*formats.Format, error) {
@@ -71,11 +76,15 @@ func (s Source) prepare() (*source, error) {
 		return nil, fmt.Errorf(`action: expected "report", since records of %s are never removed`, f.Name)
 	case slices.Contains(f.NotOn, runtime.GOOS):
 		return nil, fmt.Errorf("format: the pids in records of %s are not those of %s", f.Name, runtime.GOOS)
+	case len(s.Name) > 64 || strings.ContainsFunc(s.Name, func(r rune) bool { return !strconv.IsPrint(r) }):
+		return nil, errors.New("name: expected at most 64 bytes of printable text")
+	case s.Hook.Timeout < 0 || s.Hook.Concurrency < 0:
+		return nil, errors.New("hook: expected a timeout and a concurrency above zero")
 	case s.ExpireUnknownAfter < 0 || s.Grace != nil && *s.Grace < 0:
 		return nil, errors.New("grace, expire_unknown_after: expected a duration that is not negative")
 	}
 	s.Path, err = filepath.Abs(s.Path)
-	return &source{s, list}, err
+	return &source{Source: s, formats: list}, err
 }
 
 func prepare(sources []Source) ([]*source, error) {

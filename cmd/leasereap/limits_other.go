@@ -1,5 +1,0 @@
-//go:build !unix
-
-package main
-
-func describeDescriptors() string { return "no limit that matters on this OS" }

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/VictoriaMetrics/metrics"
+
+	"github.com/leasereap/leasereap/leases/events"
+)
+
+var latencyBuckets = []float64{50e-6, 100e-6, 250e-6, 500e-6, 1e-3, 2.5e-3, 10e-3, 50e-3, 0.25, 1, 10}
+
+// listenAddress puts a port that has no host on loopback.
+func listenAddress(address string) (string, error) {
+	if !strings.Contains(address, ":") {
+		address = ":" + address
+	}
+	host, port, err := net.SplitHostPort(address)
+	if _, bad := strconv.ParseUint(port, 10, 16); err != nil || bad != nil {
+		return "", usage(fmt.Errorf("--metrics: expected PORT or HOST:PORT, got %q", strings.TrimPrefix(address, ":")))
+	}
+	return net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port), nil
+}
+
+func (s *sidecar) serveMetrics(address string) error {
+	address, err := listenAddress(address)
+	if err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(os.Stderr, "leasereap: metrics at http://%s/metrics\n", listener.Addr())
+	server := http.Server{Handler: s.metricsHandler(), ReadTimeout: 10 * time.Second, WriteTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+	go func() { warn(server.Serve(listener)) }()
+	return nil
+}
+
+func (s *sidecar) metricsHandler() http.Handler {
+	metrics.ExposeMetadata(true)
+	set := metrics.NewSet()
+	latency := set.NewPrometheusHistogramExt("leasereap_reclaim_latency_seconds", latencyBuckets)
+	s.observers = append(s.observers, func(e events.Event) {
+		if e.Lease.Recovered { // it was counted when it was reclaimed
+			return
+		}
+		set.GetOrCreateCounter(fmt.Sprintf("leasereap_events_total{action=%q}", e.Event.Action)).Inc()
+		if e.Event.Action == events.LeaseReclaimed { // a source's name is plain, so %q suits Prometheus
+			set.GetOrCreateCounter(fmt.Sprintf("leasereap_reclaims_total{source=%q,reason=%q}", e.Lease.Source, e.Event.Reason)).Inc()
+		}
+		if e.Lease.Latency > 0 {
+			latency.Update(float64(e.Lease.Latency) / 1e6)
+		}
+	})
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		if _, err := s.health(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		} else {
+			fmt.Fprintln(w, "ok")
+		}
+	})
+	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, _ *http.Request) {
+		gauge := func(name string, n int) { set.GetOrCreateGauge(name, nil).Set(float64(n)) }
+		// A stuck loop leaves the gauges as they were, and says so.
+		stats, err := s.health()
+		if err != nil {
+			gauge("leasereap_loop_up", 0)
+		} else {
+			gauge("leasereap_loop_up", 1)
+			gauge(`leasereap_leases{verdict="alive"}`, stats.Alive)
+			gauge(`leasereap_leases{verdict="dead"}`, stats.Dead)
+			gauge(`leasereap_leases{verdict="unknown"}`, stats.Unknown)
+			gauge("leasereap_event_backlog", stats.Backlog)
+			for _, name := range []string{stats.Backend, cmp.Or(stats.StandIn, stats.Backend)} {
+				gauge(fmt.Sprintf("leasereap_backend{backend=%q}", name), 1)
+			}
+		}
+		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+		set.WritePrometheus(w)
+		metrics.WriteProcessMetrics(w)
+		metrics.WriteFDMetrics(w)
+	})
+	return mux
+}

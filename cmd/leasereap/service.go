@@ -1,0 +1,156 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/cobra"
+	utf "golang.org/x/text/encoding/unicode"
+)
+
+type serviceFlags struct {
+	manager, program  string
+	system, filesOnly bool
+}
+
+func newService() *cobra.Command {
+	var f serviceFlags
+	sub := func(use, short, example string, body func(manager, string) error) *cobra.Command {
+		command := &cobra.Command{
+			Use: use, Short: short, Example: "  leasereap service " + example,
+			RunE: action(func(_ *cobra.Command, args []string) error {
+				m, definition, err := f.define(args)
+				if err != nil {
+					return usage(err)
+				}
+				return body(m, definition)
+			}),
+		}
+		native := map[string]string{"darwin": "launchd", "android": "termux", "windows": "windows"}[runtime.GOOS]
+		command.Flags().StringVar(&f.manager, "manager", cmp.Or(native, "systemd"), "systemd, launchd, termux or windows")
+		command.Flags().BoolVar(&f.system, "system", false, "a unit of the system's systemd, not the user's")
+		return command
+	}
+	show := sub("print [-- WATCH-ARG...]", "Print the definition of a service that runs watch", "print -- --metrics 9464",
+		func(_ manager, definition string) error { _, err := fmt.Print(definition); return err })
+	install := sub("install [-- WATCH-ARG...]", "Install that service, and start it", "install -- prime-agent harmon", f.install)
+	uninstall := sub("uninstall", "Stop that service, and remove it", "uninstall", f.uninstall)
+	uninstall.Args = cobra.NoArgs
+	for _, command := range []*cobra.Command{show, install} {
+		command.Flags().StringVar(&f.program, "program", "", "the `PATH` of leasereap in the definition (default: this one)")
+	}
+	for _, command := range []*cobra.Command{install, uninstall} {
+		command.Flags().BoolVar(&f.filesOnly, "files-only", false, "change the file, but do not call the service manager")
+	}
+	return group("service", "Run the sidecar under systemd, launchd, termux-services or a logon task", show, install, uninstall)
+}
+
+// define returns the manager and the definition of `leasereap watch ARGS`.
+func (f *serviceFlags) define(args []string) (m manager, definition string, err error) {
+	s := &service{System: f.system, Env: map[string]string{}}
+	if m, err = managerFor(f.manager, s); err != nil {
+		return m, "", err
+	}
+	watch := newWatch()
+	if err := watch.ParseFlags(args); err != nil {
+		return m, "", fmt.Errorf("watch: %w", err)
+	}
+	program := f.program
+	if program == "" {
+		if program, err = os.Executable(); err != nil {
+			return m, "", err
+		}
+	}
+	s.Command = []string{program, "watch"}
+	if m.events != "" && !watch.Flags().Changed("events") {
+		s.Command = append(s.Command, "--events", m.events)
+	}
+	if s.Command = append(s.Command, args...); watch.Flags().NArg() > 0 || watch.Flags().Changed("config") || watch.Flags().Changed("events") {
+		s.Dir, err = os.Getwd() // their paths may be relative
+	}
+	texts := append([]string{s.Dir}, s.Command...)
+	for _, name := range overrides() {
+		if value := os.Getenv(name); value != "" && !f.system {
+			s.Env[name], texts = value, append(texts, value)
+		}
+	}
+	if strings.ContainsFunc(strings.Join(texts, ""), unicode.IsControl) {
+		err = errors.New("a service's arguments and paths cannot hold control characters")
+	}
+	if err != nil {
+		return m, "", err
+	}
+	definition, err = s.render(f.manager)
+	return m, definition, err
+}
+
+// overrides names the variables that move the presets' places. A service does
+// not inherit them from the shell.
+func overrides() (names []string) {
+	variable := regexp.MustCompile(`\$\{(\w+):-`)
+	for _, f := range new(config).usable() {
+		for _, match := range variable.FindAllStringSubmatch(strings.Join(f.Paths, " "), -1) {
+			names = append(names, match[1])
+		}
+	}
+	return names
+}
+
+func (f *serviceFlags) install(m manager, definition string) (err error) {
+	if f.manager == "windows" { // schtasks reads nothing else
+		if definition, err = utf.UTF16(utf.LittleEndian, utf.UseBOM).NewEncoder().String(definition); err != nil {
+			return err
+		}
+	}
+	if exists(m.file) && f.manager == "launchd" {
+		_ = f.tell(m.stop) // it will not load a second time
+	}
+	if err := os.MkdirAll(filepath.Dir(m.file), 0o755); err != nil {
+		return err
+	}
+	if err := os.WriteFile(m.file, []byte(definition), m.mode); err != nil {
+		return err
+	}
+	fmt.Println("wrote", m.file)
+	return f.tell(m.start)
+}
+
+func (f *serviceFlags) uninstall(m manager, _ string) error {
+	if !exists(m.file) {
+		fmt.Println("not installed: there is no", m.file)
+		return nil
+	}
+	stopped := f.tell(m.stop)
+	if err := os.Remove(m.file); err != nil {
+		return err
+	}
+	fmt.Println("removed", m.file)
+	if f.manager == "termux" { // runsv takes the folder itself for a service
+		return cmp.Or(stopped, os.RemoveAll(filepath.Dir(m.file)))
+	}
+	return cmp.Or(stopped, f.tell(m.forget))
+}
+
+// tell runs the service manager's commands.
+func (f *serviceFlags) tell(commands [][]string) error {
+	if f.filesOnly {
+		return nil
+	}
+	var failures []error
+	for _, argv := range commands {
+		command := exec.Command(argv[0], argv[1:]...)
+		command.Stdout, command.Stderr = os.Stdout, os.Stderr
+		if err := command.Run(); err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", strings.Join(argv, " "), err))
+		}
+	}
+	return errors.Join(failures...)
+}

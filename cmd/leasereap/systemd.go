@@ -1,0 +1,40 @@
+package main
+
+import (
+	"os"
+	"time"
+
+	"github.com/coreos/go-systemd/v22/daemon"
+
+	"github.com/leasereap/leasereap/leases/events"
+)
+
+// notifySystemd speaks sd_notify(3), if a service manager is listening.
+func (s *sidecar) notifySystemd() {
+	if os.Getenv("NOTIFY_SOCKET") == "" {
+		return
+	}
+	notify := func(state string) {
+		if _, err := daemon.SdNotify(false, state); err != nil {
+			warn(err)
+		}
+	}
+	s.observers = append(s.observers, func(e events.Event) {
+		switch e.Event.Action {
+		case events.WatchStarted:
+			go notify(daemon.SdNotifyReady + "\nSTATUS=" + e.Message) // a message has no newline
+		case events.WatchStopped:
+			notify(daemon.SdNotifyStopping)
+		default:
+		}
+	})
+	if period, _ := daemon.SdWatchdogEnabled(false); period > 0 {
+		go func() {
+			for range time.Tick(period / 2) {
+				if _, err := s.health(); err == nil {
+					notify(daemon.SdNotifyWatchdog)
+				}
+			}
+		}()
+	}
+}

@@ -1,0 +1,131 @@
+package events
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+)
+
+// LogFile is a Sink that appends JSON lines to a file and rotates it by rename,
+// as log shippers expect: PATH.1 is the newest of the older files.
+type LogFile struct {
+	path    string
+	maxSize int64
+	keep    int
+
+	mu    sync.Mutex
+	file  *os.File
+	info  fs.FileInfo
+	lines lines
+}
+
+// OpenFile opens path for appending, and makes it with mode 0600 if need be. It
+// is rotated once it has maxSize bytes, and keep older files are kept. What is
+// not a regular file is never rotated.
+func OpenFile(path string, maxSize int64, keep int) (*LogFile, error) {
+	if maxSize < maxLine || keep < 1 {
+		return nil, fmt.Errorf("an event file needs a size of at least %d bytes, and at least one older file", maxLine)
+	}
+	f := &LogFile{path: path, maxSize: maxSize, keep: keep}
+	return f, f.open()
+}
+
+func (f *LogFile) open() error {
+	if err := os.MkdirAll(filepath.Dir(f.path), 0o700); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(f.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	if f.info, err = file.Stat(); err != nil {
+		file.Close()
+		return err
+	}
+	f.file, f.lines = file, lines{w: file, torn: f.torn()}
+	return nil
+}
+
+// torn reports whether the file ends within a line, as after a crash.
+func (f *LogFile) torn() bool {
+	if !f.info.Mode().IsRegular() || f.info.Size() == 0 {
+		return false
+	}
+	file, err := os.Open(f.path)
+	if err != nil {
+		return true // an empty line costs less than a spoilt event
+	}
+	defer file.Close()
+	var last [1]byte
+	_, _ = file.ReadAt(last[:], f.info.Size()-1)
+	return last[0] != '\n'
+}
+
+// Write implements Sink.
+func (f *LogFile) Write(e Event) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	// Following the name, we never write to a file that was deleted or rotated
+	// by somebody else, such as a second sidecar.
+	now, err := os.Lstat(f.path)
+	if err == nil && now.Mode().IsRegular() && now.Size() > 0 && now.Size()+maxLine > f.maxSize {
+		f.close() // Windows renames no open file
+		f.rotate()
+	} else if now, err := os.Stat(f.path); err != nil || !os.SameFile(now, f.info) {
+		f.close()
+	}
+	if f.file == nil {
+		if err := f.open(); err != nil {
+			return err
+		}
+	}
+	return f.lines.Write(e)
+}
+
+// rotate gives up at a failure, and the file grows: that loses nothing.
+func (f *LogFile) rotate() {
+	name := func(n int) string { return fmt.Sprint(f.path, ".", n) }
+	// Shift only as far as the first gap, so that a rotation which failed half
+	// way does not push another file out each time it is tried.
+	last := 1
+	for ; last < f.keep; last++ {
+		if _, err := os.Lstat(name(last)); errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	for n := last; n > 1; n-- {
+		if os.Rename(name(n-1), name(n)) != nil {
+			return
+		}
+	}
+	_ = os.Rename(f.path, name(1))
+}
+
+// Reopen opens the file's name again, for after an outside rotation.
+func (f *LogFile) Reopen() error {
+	if !f.mu.TryLock() { // a write is under way, perhaps stalled, and the next follows the name
+		return nil
+	}
+	defer f.mu.Unlock()
+	f.close()
+	return f.open()
+}
+
+// Close closes the file, unless a write to it is stalled.
+func (f *LogFile) Close() error {
+	if f.mu.TryLock() {
+		defer f.mu.Unlock()
+		f.close()
+	}
+	return nil
+}
+
+func (f *LogFile) close() {
+	if f.file != nil {
+		f.file.Close() // each write has been checked
+		f.file = nil
+	}
+}
