@@ -15,7 +15,7 @@ func inTOMLTerms(err error) error {
 		"toml: ", "", "incompatible types: TOML value has type", "got", "; destination has type", "; expected",
 		"type mismatch for formats.Value: expected table", `expected a table such as { json = "pid" }`,
 		"type mismatch for formats.Condition: expected table", `expected a table such as { json = "phase", is = ["ended"] }`,
-		"map[string]any", "a table", "[]any", "a list", "slice", "a list (in [[double brackets]], if of tables)", "int64", "a number", "float64", "a number",
+		"map[string]any", "a table", "[]any", "a list", "slice", `a list, as in key = ["a", "b"] or [[source]]`, "int64", "a number", "float64", "a number",
 	).Replace(err.Error())
 	if strings.Contains(message, "escape") || strings.Contains(message, "hexadecimal") {
 		message += "; write paths and patterns that hold a backslash in single quotes"

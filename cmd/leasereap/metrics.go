@@ -48,12 +48,17 @@ func (s *sidecar) metricsHandler() http.Handler {
 	metrics.ExposeMetadata(true)
 	set := metrics.NewSet()
 	latency := set.NewPrometheusHistogramExt("leasereap_reclaim_latency_seconds", latencyBuckets)
+	count := func(action events.Action) *metrics.Counter {
+		return set.GetOrCreateCounter(fmt.Sprintf("leasereap_events_total{action=%q}", action))
+	}
+	// An alert on an increase misses a counter that begins at 1.
+	for _, action := range []events.Action{events.ReclaimFailed, events.HookFailed, events.BackendDegraded, events.LeaseUnknown, events.LeaseStale} {
+		count(action)
+	}
 	s.observers = append(s.observers, func(e events.Event) {
-		if e.Lease.Recovered { // it was counted when it was reclaimed
-			return
-		}
-		set.GetOrCreateCounter(fmt.Sprintf("leasereap_events_total{action=%q}", e.Event.Action)).Inc()
-		if e.Event.Action == events.LeaseReclaimed { // a source's name is plain, so %q suits Prometheus
+		count(e.Event.Action).Inc()
+		// A source's name is printable, so %q suits Prometheus.
+		if e.Event.Action == events.LeaseReclaimed && !e.Lease.Recovered {
 			set.GetOrCreateCounter(fmt.Sprintf("leasereap_reclaims_total{source=%q,reason=%q}", e.Lease.Source, e.Event.Reason)).Inc()
 		}
 		if e.Lease.Latency > 0 {

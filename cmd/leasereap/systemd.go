@@ -22,7 +22,7 @@ func (s *sidecar) notifySystemd() {
 	s.observers = append(s.observers, func(e events.Event) {
 		switch e.Event.Action {
 		case events.WatchStarted:
-			go notify(daemon.SdNotifyReady + "\nSTATUS=" + e.Message) // a message has no newline
+			notify(daemon.SdNotifyReady + "\nSTATUS=" + e.Message) // a message has no newline
 		case events.WatchStopped:
 			notify(daemon.SdNotifyStopping)
 		default:

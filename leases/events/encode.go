@@ -30,6 +30,10 @@ func (l *lines) Write(e Event) error {
 	if err != nil {
 		return err
 	}
+	return l.write(line)
+}
+
+func (l *lines) write(line []byte) error {
 	if l.torn {
 		line = append([]byte{'\n'}, line...)
 	}

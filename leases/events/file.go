@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"syscall"
 )
 
 // LogFile is a Sink that appends JSON lines to a file and rotates it by rename,
@@ -23,21 +24,24 @@ type LogFile struct {
 }
 
 // OpenFile opens path for appending, and makes it with mode 0600 if need be. It
-// is rotated once it has maxSize bytes, and keep older files are kept. What is
-// not a regular file is never rotated.
+// is rotated once it has maxSize bytes, and keep older files are kept. A link, a
+// FIFO or a device is never rotated.
 func OpenFile(path string, maxSize int64, keep int) (*LogFile, error) {
 	if maxSize < maxLine || keep < 1 {
 		return nil, fmt.Errorf("an event file needs a size of at least %d bytes, and at least one older file", maxLine)
 	}
 	f := &LogFile{path: path, maxSize: maxSize, keep: keep}
-	return f, f.open()
+	if err := f.open(); err != nil && !errors.Is(err, syscall.ENXIO) { // a FIFO's reader may come later
+		return nil, err
+	}
+	return f, nil
 }
 
 func (f *LogFile) open() error {
 	if err := os.MkdirAll(filepath.Dir(f.path), 0o700); err != nil {
 		return err
 	}
-	file, err := os.OpenFile(f.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	file, err := os.OpenFile(f.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE|syscall.O_NONBLOCK, 0o600)
 	if err != nil {
 		return err
 	}
@@ -66,27 +70,44 @@ func (f *LogFile) torn() bool {
 
 // Write implements Sink.
 func (f *LogFile) Write(e Event) error {
+	line, err := e.line()
+	if err != nil {
+		return err
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	// Following the name, we never write to a file that was deleted or rotated
-	// by somebody else, such as a second sidecar.
-	now, err := os.Lstat(f.path)
-	if err == nil && now.Mode().IsRegular() && now.Size() > 0 && now.Size()+maxLine > f.maxSize {
-		f.close() // Windows renames no open file
+	size, err := f.follow()
+	if err == nil && size > 0 && size+int64(len(line)) >= f.maxSize && f.info.Mode().IsRegular() {
 		f.rotate()
-	} else if now, err := os.Stat(f.path); err != nil || !os.SameFile(now, f.info) {
-		f.close()
+		_, err = f.follow()
 	}
-	if f.file == nil {
-		if err := f.open(); err != nil {
-			return err
-		}
+	if err != nil {
+		return err
 	}
-	return f.lines.Write(e)
+	return f.lines.write(line)
+}
+
+// follow opens whatever has the name now, and returns its size. So we never go on
+// writing to a file that somebody else has deleted or rotated.
+func (f *LogFile) follow() (size int64, err error) {
+	if now, err := os.Stat(f.path); f.file != nil && err == nil && os.SameFile(now, f.info) {
+		return now.Size(), nil
+	}
+	f.close()
+	if err := f.open(); err != nil {
+		return 0, err
+	}
+	return f.info.Size(), nil
 }
 
 // rotate gives up at a failure, and the file grows: that loses nothing.
 func (f *LogFile) rotate() {
+	done, ok := claim(f.file)
+	f.file = nil
+	defer done()
+	if now, err := os.Lstat(f.path); !ok || err != nil || !os.SameFile(now, f.info) {
+		return
+	}
 	name := func(n int) string { return fmt.Sprint(f.path, ".", n) }
 	// Shift only as far as the first gap, so that a rotation which failed half
 	// way does not push another file out each time it is tried.

@@ -124,8 +124,8 @@ func (l *loop) reclaim(r *record, reason leases.Reason, facts leases.Facts) {
 		l.forget(r)
 	case errors.Is(err, store.ErrChanged):
 		l.await(r, t.backOff(slowestRetry))
-	case errors.Is(err, store.ErrLocked) && t.exit != nil && time.Since(t.exit.At) < settleTime:
-		l.await(r, t.backOff(10*time.Millisecond)) // most likely the owner's own, as it goes
+	case errors.Is(err, store.ErrLocked) && t.said == "" && (t.waited() < busyRetry || t.exit != nil && time.Since(t.exit.At) < settleTime):
+		l.await(r, t.backOff(10*time.Millisecond)) // most likely another sidecar's probe, or the owner's as it goes
 	case errors.Is(err, store.ErrLocked):
 		r.verdict = leases.Verdict{State: leases.Unknown, Reason: leases.LockHeld}
 		l.sayUnknown(r, facts)

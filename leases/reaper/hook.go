@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
@@ -38,7 +39,10 @@ type hookRun struct {
 	err    error
 }
 
-var errHookBacklog = errors.New("too many runs are waiting")
+var (
+	errHookBacklog = errors.New("too many runs are waiting")
+	errHookTimeout = errors.New("it was killed")
+)
 
 func (l *loop) hook(s *source, cause *events.Event) {
 	if len(s.Hook.Command) == 0 || l.DryRun || l.hookLife.Err() != nil {
@@ -72,7 +76,7 @@ func (l *loop) hookEnded(run hookRun) {
 func (l *loop) hookFailed(cause *events.Event, err error) {
 	reason := "error"
 	switch {
-	case errors.Is(err, context.DeadlineExceeded):
+	case errors.Is(err, errHookTimeout):
 		reason = "timeout"
 	case errors.Is(err, errHookBacklog):
 		reason = "backlog"
@@ -84,6 +88,9 @@ func (l *loop) hookFailed(cause *events.Event, err error) {
 }
 
 func (h Hook) run(ctx context.Context, cause *events.Event) error {
+	if ctx.Err() != nil {
+		return errors.New("it was not run, as leasereap stopped")
+	}
 	timeout := cmp.Or(h.Timeout, 30*time.Second)
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -94,13 +101,16 @@ func (h Hook) run(ctx context.Context, cause *events.Event) error {
 	var complaint tail
 	command := exec.CommandContext(ctx, h.Command[0], h.Command[1:]...)
 	command.Stdin, command.Stderr = &input, &complaint
-	command.WaitDelay = time.Second // for a daemon that it leaves holding our pipes
+	command.WaitDelay = time.Second                                          // for a daemon that it leaves holding our pipes
+	command.Env = slices.DeleteFunc(command.Environ(), func(v string) bool { // these are for us alone
+		return strings.HasPrefix(v, "NOTIFY_SOCKET=") || strings.HasPrefix(v, "WATCHDOG_")
+	})
 	killAsGroup(command)
 	switch err := command.Run(); {
 	case err == nil || errors.Is(err, exec.ErrWaitDelay):
 		return nil
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return fmt.Errorf("it was killed after %v: %w", timeout, ctx.Err())
+		return fmt.Errorf("%w after %v", errHookTimeout, timeout)
 	case ctx.Err() != nil:
 		return errors.New("leasereap stopped before it had run to its end")
 	case len(complaint) > 0:

@@ -79,7 +79,7 @@ func (s Source) prepare() (*source, error) {
 	case len(s.Name) > 64 || strings.ContainsFunc(s.Name, func(r rune) bool { return !strconv.IsPrint(r) }):
 		return nil, errors.New("name: expected at most 64 bytes of printable text")
 	case s.Hook.Timeout < 0 || s.Hook.Concurrency < 0:
-		return nil, errors.New("hook: expected a timeout and a concurrency above zero")
+		return nil, errors.New("hook: expected a timeout and a concurrency that are not negative")
 	case s.ExpireUnknownAfter < 0 || s.Grace != nil && *s.Grace < 0:
 		return nil, errors.New("grace, expire_unknown_after: expected a duration that is not negative")
 	}
