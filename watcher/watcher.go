@@ -60,16 +60,27 @@ func Backends() []string {
 	return names
 }
 
+// Check reports options that could not work on any machine of this OS.
+func (o Options) Check() error {
+	switch {
+	case o.Backend != "" && o.Backend != "auto" && !slices.Contains(Backends(), o.Backend):
+		return fmt.Errorf("back end %q does not exist on this OS, which has %s", o.Backend, strings.Join(Backends(), ", "))
+	case o.Early && o.Backend != "ebpf":
+		return errors.New("--early needs --backend ebpf")
+	}
+	return nil
+}
+
 // New starts a Watcher. A process that its back end cannot take, for want of
 // descriptors say, goes to the next that can, and in the end to polling.
 func New(o Options) (Watcher, error) {
+	if err := o.Check(); err != nil {
+		return nil, err
+	}
 	c := &chain{options: o, exits: make(chan process.Exit, 256), untried: mechanisms}
-	named := o.Backend != "" && o.Backend != "auto"
+	i := slices.Index(Backends(), o.Backend)
+	named := i >= 0
 	if named {
-		i := slices.Index(Backends(), o.Backend)
-		if i < 0 {
-			return nil, fmt.Errorf("back end %q does not exist on this OS, which has %s", o.Backend, strings.Join(Backends(), ", "))
-		}
 		c.untried = []mechanism{mechanisms[i], poll}
 	}
 	refusal := c.openNext()

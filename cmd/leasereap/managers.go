@@ -23,6 +23,7 @@ type service struct {
 	Env          map[string]string
 	System       bool
 	Prefix, User string
+	Stderr       string // a file, where nobody collects it
 }
 
 // manager is where a service manager keeps our definition, and how it is told.
@@ -31,6 +32,7 @@ type manager struct {
 	mode        os.FileMode
 	events      string // a default for --events, where nobody collects stdout
 	start, stop [][]string
+	replace     [][]string // ends what an earlier definition started, if start does not
 	forget      [][]string // after the file is gone
 }
 
@@ -54,26 +56,32 @@ func managerFor(name string, s *service) (manager, error) {
 		}, noHome
 	case "launchd":
 		file, domain := filepath.Join(home, "Library", "LaunchAgents", "leasereap.plist"), fmt.Sprint("gui/", os.Getuid())
+		s.Stderr = filepath.Join(home, "Library", "Logs", "leasereap.log")
+		bootout := [][]string{{"launchctl", "bootout", domain, file}}
 		return manager{
 			file: file, mode: 0o644, events: filepath.Join(home, "Library", "Logs", "leasereap", "events.jsonl"),
 			start: [][]string{{"launchctl", "bootstrap", domain, file}},
-			stop:  [][]string{{"launchctl", "bootout", domain, file}},
+			stop:  bootout, replace: bootout,
 		}, noHome
 	case "termux":
 		s.Prefix = cmp.Or(os.Getenv("PREFIX"), "/data/data/com.termux/files/usr")
+		dir := filepath.Join(s.Prefix, "var", "service", "leasereap") // sv finds a bare name only if SVDIR is set
 		return manager{
-			file: filepath.Join(s.Prefix, "var", "service", "leasereap", "run"), mode: 0o700,
-			events: filepath.Join(s.Prefix, "var", "log", "leasereap", "events.jsonl"),
-			stop:   [][]string{{"sv", "exit", "leasereap"}}, // runsvdir starts it by itself
+			file: filepath.Join(dir, "run"), mode: 0o700,
+			events:  filepath.Join(s.Prefix, "var", "log", "leasereap", "events.jsonl"),
+			stop:    [][]string{{"sv", "exit", dir}}, // runsvdir starts it by itself
+			replace: [][]string{{"sv", "term", dir}},
 		}, nil
 	case "windows":
 		s.User = strings.TrimPrefix(os.Getenv("USERDOMAIN")+`\`+cmp.Or(os.Getenv("USERNAME"), os.Getenv("USER")), `\`)
 		dir := filepath.Join(cmp.Or(os.Getenv("LOCALAPPDATA"), filepath.Join(home, "AppData", "Local")), "leasereap")
 		file := filepath.Join(dir, "task.xml")
+		end := []string{"schtasks", "/End", "/TN", "leasereap"}
 		return manager{
 			file: file, mode: 0o644, events: filepath.Join(dir, "events.jsonl"),
-			start: [][]string{{"schtasks", "/Create", "/F", "/TN", "leasereap", "/XML", file}, {"schtasks", "/Run", "/TN", "leasereap"}},
-			stop:  [][]string{{"schtasks", "/End", "/TN", "leasereap"}, {"schtasks", "/Delete", "/F", "/TN", "leasereap"}},
+			start:   [][]string{{"schtasks", "/Create", "/F", "/TN", "leasereap", "/XML", file}, {"schtasks", "/Run", "/TN", "leasereap"}},
+			stop:    [][]string{end, {"schtasks", "/Delete", "/F", "/TN", "leasereap"}},
+			replace: [][]string{end},
 		}, noHome
 	}
 	return manager{}, fmt.Errorf("--manager: expected systemd, launchd, termux or windows, got %q", name)

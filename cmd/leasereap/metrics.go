@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -17,24 +18,29 @@ import (
 
 var latencyBuckets = []float64{50e-6, 100e-6, 250e-6, 500e-6, 1e-3, 2.5e-3, 10e-3, 50e-3, 0.25, 1, 10}
 
-// listenAddress puts a port that has no host on loopback.
-func listenAddress(address string) (string, error) {
+// listenAddress is a flag that puts a port with no host on loopback.
+type listenAddress string
+
+func (*listenAddress) Type() string     { return "ADDR" }
+func (a *listenAddress) String() string { return string(*a) }
+
+func (a *listenAddress) Set(address string) error {
+	if *a = ""; address == "" {
+		return nil
+	}
 	if !strings.Contains(address, ":") {
 		address = ":" + address
 	}
 	host, port, err := net.SplitHostPort(address)
 	if _, bad := strconv.ParseUint(port, 10, 16); err != nil || bad != nil {
-		return "", usage(fmt.Errorf("--metrics: expected PORT or HOST:PORT, got %q", strings.TrimPrefix(address, ":")))
+		return errors.New("expected PORT or HOST:PORT")
 	}
-	return net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port), nil
+	*a = listenAddress(net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port))
+	return nil
 }
 
-func (s *sidecar) serveMetrics(address string) error {
-	address, err := listenAddress(address)
-	if err != nil {
-		return err
-	}
-	listener, err := net.Listen("tcp", address)
+func (s *sidecar) serveMetrics(address listenAddress) error {
+	listener, err := net.Listen("tcp", string(address))
 	if err != nil {
 		return err
 	}

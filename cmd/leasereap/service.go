@@ -11,8 +11,10 @@ import (
 	"runtime"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	utf "golang.org/x/text/encoding/unicode"
 )
 
@@ -26,14 +28,17 @@ func newService() *cobra.Command {
 	sub := func(use, short, example string, body func(manager, string) error) *cobra.Command {
 		command := &cobra.Command{
 			Use: use, Short: short, Example: "  leasereap service " + example,
-			RunE: action(func(_ *cobra.Command, args []string) error {
-				m, definition, err := f.define(args)
+			RunE: action(func(command *cobra.Command, args []string) error {
+				m, definition, err := f.define(args, command.Name() == "install")
 				if err != nil {
 					return usage(err)
 				}
 				return body(m, definition)
 			}),
 		}
+		command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+			return usage(fmt.Errorf("%w; watch's own flags go after --", err))
+		})
 		native := map[string]string{"darwin": "launchd", "android": "termux", "windows": "windows"}[runtime.GOOS]
 		command.Flags().StringVar(&f.manager, "manager", cmp.Or(native, "systemd"), "systemd, launchd, termux or windows")
 		command.Flags().BoolVar(&f.system, "system", false, "a unit of the system's systemd, not the user's")
@@ -53,14 +58,29 @@ func newService() *cobra.Command {
 	return group("service", "Run the sidecar under systemd, launchd, termux-services or a logon task", show, install, uninstall)
 }
 
-// define returns the manager and the definition of `leasereap watch ARGS`.
-func (f *serviceFlags) define(args []string) (m manager, definition string, err error) {
+// absolute matches a full path of any OS: a definition may be printed for another.
+var absolute = regexp.MustCompile(`^(/|\\\\|[A-Za-z]:[\\/])`)
+
+// define returns the manager and the definition of `leasereap watch ARGS`. One that
+// is to run here has its config and sources checked too.
+func (f *serviceFlags) define(args []string, here bool) (m manager, definition string, err error) {
 	s := &service{System: f.system, Env: map[string]string{}}
 	if m, err = managerFor(f.manager, s); err != nil {
 		return m, "", err
 	}
-	watch := newWatch()
-	if err := watch.ParseFlags(args); err != nil {
+	var flags reapFlags
+	watch := &cobra.Command{}
+	flags.register(watch)
+	if err = watch.ParseFlags(args); errors.Is(err, pflag.ErrHelp) {
+		err = errors.New("`leasereap watch --help` lists its arguments")
+	}
+	if err == nil && here {
+		if f.system { // as the unit does
+			_ = os.Setenv("XDG_CONFIG_HOME", "/etc")
+		}
+		_, err = flags.check(watch.Flags().Args())
+	}
+	if err != nil {
 		return m, "", fmt.Errorf("watch: %w", err)
 	}
 	program := f.program
@@ -68,6 +88,12 @@ func (f *serviceFlags) define(args []string) (m manager, definition string, err 
 		if program, err = os.Executable(); err != nil {
 			return m, "", err
 		}
+	}
+	if !absolute.MatchString(program) {
+		return m, "", fmt.Errorf("--program: expected an absolute path, got %q", program)
+	}
+	if f.manager == "systemd" && runtime.GOOS != "windows" && strings.ContainsAny(program, `"'\`) {
+		return m, "", fmt.Errorf("systemd runs no program with a quote or a backslash in its path, as %q has", program)
 	}
 	s.Command = []string{program, "watch"}
 	if m.events != "" && !watch.Flags().Changed("events") {
@@ -82,8 +108,8 @@ func (f *serviceFlags) define(args []string) (m manager, definition string, err 
 			s.Env[name], texts = value, append(texts, value)
 		}
 	}
-	if strings.ContainsFunc(strings.Join(texts, ""), unicode.IsControl) {
-		err = errors.New("a service's arguments and paths cannot hold control characters")
+	if text := strings.Join(texts, " "); strings.ContainsFunc(text, unicode.IsControl) || !utf8.ValidString(text) {
+		err = errors.New("a service's arguments and paths must be UTF-8, with no control characters")
 	}
 	if err != nil {
 		return m, "", err
@@ -110,9 +136,7 @@ func (f *serviceFlags) install(m manager, definition string) (err error) {
 			return err
 		}
 	}
-	if exists(m.file) && f.manager == "launchd" {
-		_ = f.tell(m.stop) // it will not load a second time
-	}
+	again := exists(m.file)
 	if err := os.MkdirAll(filepath.Dir(m.file), 0o755); err != nil {
 		return err
 	}
@@ -120,6 +144,9 @@ func (f *serviceFlags) install(m manager, definition string) (err error) {
 		return err
 	}
 	fmt.Println("wrote", m.file)
+	if again {
+		_ = f.tell(m.replace) // fails if it was not running
+	}
 	return f.tell(m.start)
 }
 

@@ -25,7 +25,7 @@ type reapFlags struct {
 	events     string
 	eventsSize byteSize
 	eventsKeep int
-	metrics    string
+	metrics    listenAddress
 }
 
 func (f *reapFlags) register(command *cobra.Command) {
@@ -40,7 +40,7 @@ func (f *reapFlags) register(command *cobra.Command) {
 	flags.Var(&f.eventsSize, "events-max-size", "rotate the event file at this size")
 	flags.IntVar(&f.eventsKeep, "events-keep", 5, "how many rotated event files to keep")
 	if !f.onePass {
-		flags.StringVar(&f.metrics, "metrics", "", "serve /metrics and /healthz at `ADDR`: PORT for loopback, or HOST:PORT")
+		flags.Var(&f.metrics, "metrics", "serve /metrics and /healthz at `ADDR`: PORT for loopback, or HOST:PORT")
 	}
 }
 
@@ -52,17 +52,27 @@ type sidecar struct {
 	observers []func(events.Event)
 }
 
+// check finds the mistakes in flags and sources, and starts nothing.
+func (f *reapFlags) check(args []string) (o reaper.Options, err error) {
+	switch o = f.options; {
+	case o.PollInterval <= 0:
+		err = errors.New("--poll-interval: expected a duration above zero")
+	case f.eventsKeep < 1:
+		err = errors.New("--events-keep: expected at least 1")
+	default:
+		err = watcher.Options{Backend: o.Backend, Early: o.Early}.Check()
+	}
+	if err == nil {
+		o.Sources, err = f.sources(args)
+	}
+	return o, usage(err)
+}
+
 // sidecar wires up a reaper whose events go to out, unless --events names a file.
 // What it starts lasts until the program exits.
 func (f *reapFlags) sidecar(args []string, out *os.File) (s *sidecar, err error) {
-	o := f.options
-	switch {
-	case o.PollInterval <= 0:
-		return nil, usage(errors.New("--poll-interval: expected a duration above zero"))
-	case f.eventsKeep < 1:
-		return nil, usage(errors.New("--events-keep: expected at least 1"))
-	}
-	if o.Sources, err = f.sources(args); err != nil {
+	o, err := f.check(args)
+	if err != nil {
 		return nil, err
 	}
 	// A reader that closes the pipe must not stop leases from being freed.

@@ -8,8 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/leasereap/leasereap/leases/events"
@@ -60,11 +58,8 @@ func New(o Options) (*Reaper, error) {
 	if o.PollInterval <= 0 {
 		o.PollInterval = time.Second
 	}
-	if o.Backend != "" && o.Backend != "auto" && !slices.Contains(watcher.Backends(), o.Backend) {
-		return nil, fmt.Errorf("back end %q does not exist on this OS, which has %s", o.Backend, strings.Join(watcher.Backends(), ", "))
-	}
-	if o.Early && o.Backend != "ebpf" {
-		return nil, errors.New("--early needs --backend ebpf")
+	if err := (watcher.Options{Backend: o.Backend, Early: o.Early}).Check(); err != nil {
+		return nil, err
 	}
 	sources, err := prepare(o.Sources)
 	return &Reaper{options: o, sources: sources, requests: make(chan func(*loop))}, err

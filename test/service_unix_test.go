@@ -1,0 +1,172 @@
+//go:build unix
+
+package test
+
+import (
+	"encoding/xml"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/leasereap/leasereap/test/internal/rig"
+)
+
+// awkwardArgs mean something to a shell, to systemd, to XML or to Windows.
+var awkwardArgs = []string{`a b\`, `it's "so"`, "$HOME", "50%n", ";", "<a&b>", "`id`", "é"}
+
+// serviceCLI has no real service manager in reach: its PATH holds only scripts
+// that append their command line to the file calls, and exit with $STATUS.
+func serviceCLI(t *testing.T) *rig.CLI {
+	t.Helper()
+	cli := rig.NewCLI(t)
+	cli.Env = []string{"PATH=" + home(cli, "bin"), "PREFIX=" + home(cli, "usr"), "USERNAME=o'<&>"}
+	put(t, home(cli, "recorder"), "#!/bin/sh\necho \"${0##*/} $*\" >>\"$HOME/calls\"\nexit ${STATUS:-0}\n")
+	rig.Must(t, os.Chmod(home(cli, "recorder"), 0o755))
+	for _, name := range []string{"systemctl", "launchctl", "sv", "schtasks"} {
+		putLink(t, home(cli, "bin/"+name), home(cli, "recorder"))
+	}
+	return cli
+}
+
+func awkwardService(cli *rig.CLI, manager, program string, flags ...string) string {
+	cli.Env = append(cli.Env, `HERMES_HOME=/it's <50%> "$so"`)
+	line := slices.Concat([]string{"service", "print", "--manager", manager, "--program", program}, flags, []string{"--", "--events=e"}, awkwardArgs)
+	return cli.Run(line...).Exits(0).Stdout
+}
+
+func TestServiceSystemdQuoting(t *testing.T) {
+	cli := serviceCLI(t)
+	wantText(t, awkwardService(cli, "systemd", "/opt/a $b/leasereap"),
+		`ExecStart="/opt/a $b/leasereap" watch --events=e "a b\\" "it's \"so\"" $$HOME 50%%n ";" <a&b> `+"`id` é\n",
+		`Environment="HERMES_HOME=/it's <50%%> \"$so\""`+"\n", "WorkingDirectory="+cli.Home+"/\n", "WantedBy=default.target")
+	system := awkwardService(cli, "systemd", "/usr/bin/leasereap", "--system")
+	wantText(t, system, "User=root", "XDG_CONFIG_HOME=/etc\n", "WantedBy=multi-user.target")
+	if strings.Contains(system, "HERMES_HOME") {
+		t.Error("the system's unit took a variable of the user's")
+	}
+}
+
+func TestServiceLaunchdQuoting(t *testing.T) {
+	var plist struct {
+		Args []string `xml:"dict>array>string"`
+		Env  []string `xml:"dict>dict>string"`
+	}
+	rig.Must(t, xml.Unmarshal([]byte(awkwardService(serviceCLI(t), "launchd", "/a&b")), &plist))
+	if !slices.Equal(plist.Args, append([]string{"/a&b", "watch", "--events=e"}, awkwardArgs...)) || !slices.Contains(plist.Env, `/it's <50%> "$so"`) {
+		t.Errorf("got %q", plist)
+	}
+}
+
+func TestServiceWindowsQuoting(t *testing.T) {
+	type task struct {
+		User    string `xml:"Principals>Principal>UserId"`
+		Command string `xml:"Actions>Exec>Command"`
+		Args    string `xml:"Actions>Exec>Arguments"`
+	}
+	var got task
+	rig.Must(t, xml.Unmarshal([]byte(awkwardService(serviceCLI(t), "windows", `C:\R & D\leasereap.exe`)), &got))
+	want := task{"o'<&>", `"C:\R & D\leasereap.exe"`, `watch --events=e "a b\\" "it's \"so\"" $HOME 50%n ; <a&b> ` + "`id` é"}
+	if got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestServiceTermuxQuoting(t *testing.T) {
+	cli := serviceCLI(t)
+	program := put(t, home(cli, "it's here"), "#!/bin/sh\nprintf '%s\\n' \"$PWD\" \"$HERMES_HOME\" \"$@\"\n")
+	rig.Must(t, os.Chmod(program, 0o755))
+	script := put(t, home(cli, "run"), awkwardService(cli, "termux", program))
+	rig.Must(t, exec.Command("sh", "-n", script).Run())
+	got, err := exec.Command("sh", script).CombinedOutput()
+	want := append([]string{cli.Home, `/it's <50%> "$so"`, "watch", "--events=e"}, awkwardArgs...)
+	if err != nil || string(got) != strings.Join(want, "\n")+"\n" {
+		t.Errorf("got %q, %v; want %q", got, err, want)
+	}
+}
+
+func TestServiceRefusesBadInput(t *testing.T) {
+	cli := serviceCLI(t)
+	for cause, args := range map[string][]string{
+		"control characters": {"--", "a\nUser=root"},
+		"UTF-8":              {"--", "\xff"},
+		"unknown flag":       {"--", "--nope"},
+		"go after --":        {"--metrics", "9464"},
+		"HOST:PORT":          {"--", "--metrics", "nope"},
+		"absolute path":      {"--program", "bin/leasereap"},
+		"a quote":            {"--manager", "systemd", "--program", "/it's"},
+		"expected systemd":   {"--manager", "upstart"},
+		"systemd alone":      {"--manager", "launchd", "--system"},
+	} {
+		wantText(t, cli.Run(append([]string{"service", "print"}, args...)...).Exits(2).Stderr, cause)
+	}
+}
+
+func TestServiceThatCouldNotStartIsNotInstalled(t *testing.T) {
+	cli := serviceCLI(t)
+	for cause, arg := range map[string]string{"does not exist on this OS": "--backend=nope", "at least 1": "--events-keep=0", "nope": "--config=nope", "primeagent": "primeagent"} {
+		wantText(t, cli.Run("service", "install", "--", arg).Exits(2).Stderr, cause)
+	}
+	if rig.Exists(home(cli, "calls")) {
+		t.Error("the manager was called")
+	}
+}
+
+func TestServiceInstallAndUninstall(t *testing.T) {
+	const (
+		reload = "systemctl --user daemon-reload\n"
+		end    = "schtasks /End /TN leasereap\n"
+	)
+	domain := fmt.Sprint("gui/", os.Getuid())
+	for _, c := range []struct{ manager, file, opening, start, replace, stop string }{
+		{
+			"systemd", "xdg_config_home/systemd/user/leasereap.service", "[Unit]",
+			reload + "systemctl --user enable leasereap.service\nsystemctl --user restart leasereap.service\n", "",
+			"systemctl --user disable --now leasereap.service\n" + reload,
+		},
+		{
+			"launchd", "Library/LaunchAgents/leasereap.plist", "<?xml", "launchctl bootstrap " + domain + " FILE\n",
+			"launchctl bootout " + domain + " FILE\n", "launchctl bootout " + domain + " FILE\n",
+		},
+		{"termux", "usr/var/service/leasereap/run", "#!", "", "sv term DIR\n", "sv exit DIR\n"},
+		{
+			"windows", "localappdata/leasereap/task.xml", "\xff\xfe<\x00T\x00",
+			"schtasks /Create /F /TN leasereap /XML FILE\nschtasks /Run /TN leasereap\n", end, end + "schtasks /Delete /F /TN leasereap\n",
+		},
+	} {
+		t.Run(c.manager, func(t *testing.T) {
+			cli := serviceCLI(t)
+			file := home(cli, c.file)
+			step := func(wantCalls, verb string, flags ...string) {
+				t.Helper()
+				log := put(t, home(cli, "calls"), "")
+				cli.Run(append([]string{"service", verb, "--manager", c.manager}, flags...)...).Exits(0)
+				calls, err := os.ReadFile(log)
+				rig.Must(t, err)
+				if got := strings.NewReplacer(file, "FILE", filepath.Dir(file), "DIR").Replace(string(calls)); got != wantCalls {
+					t.Errorf("%s %s called %q, want %q", verb, flags, got, wantCalls)
+				}
+				if text, _ := os.ReadFile(file); strings.HasPrefix(string(text), c.opening) != (verb == "install") {
+					t.Errorf("after %s, the file holds %q", verb, text)
+				}
+			}
+			step("", "install", "--files-only")
+			step("", "uninstall", "--files-only")
+			step(c.start, "install")
+			step(c.replace+c.start, "install")
+			step(c.stop, "uninstall")
+			step("", "uninstall")
+		})
+	}
+}
+
+func TestServiceReportsAFailingManager(t *testing.T) {
+	cli := serviceCLI(t)
+	cli.Env = append(cli.Env, "STATUS=5")
+	for _, verb := range []string{"install", "uninstall"} {
+		wantText(t, cli.Run("service", verb, "--manager", "systemd").Exits(1).Stderr, "systemctl --user", "exit status 5")
+	}
+}
