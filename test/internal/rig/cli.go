@@ -115,13 +115,7 @@ func (r Result) Exits(code int) Result {
 // Events parses stdout.
 func (r Result) Events() Events {
 	r.t.Helper()
-	var events Events
-	for line := range strings.Lines(r.Stdout) {
-		e, err := parseEvent([]byte(line))
-		Must(r.t, err)
-		events = append(events, e)
-	}
-	return events
+	return ParseEvents(r.t, r.Stdout)
 }
 
 // Sweep runs `leasereap sweep`.

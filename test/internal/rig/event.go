@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"testing"
 	"time"
 )
 
@@ -19,9 +21,9 @@ const (
 	Unknown   = "lease-unknown"
 	Failed    = "reclaim-failed"
 	Degraded  = "backend-degraded"
-)
 
-var actions = []string{Started, Stopped, Reclaimed, Stale, Unknown, Failed, Degraded}
+	HookFailed = "hook-failed"
+)
 
 // Event is one line of leasereap's output.
 type Event struct {
@@ -43,7 +45,8 @@ type Event struct {
 	Lease   struct {
 		Schema          int
 		Source, Backend string
-		Row             string
+		Row, Cause      string
+		Recovered       bool
 		Fields          map[string]string
 		ExitSignal      *int `json:"exit_signal"`
 	}
@@ -64,12 +67,8 @@ func parseEvent(line []byte) (Event, error) {
 		err = errors.New("not a whole line of at most 4 KiB")
 	case bytes.Contains(line, []byte(Secret)):
 		err = errors.New("shows a token")
-	case !slices.Contains(actions, e.Event.Action):
-		err = errors.New("unknown action")
-	case e.Timestamp.IsZero() || e.Message == "" || e.Log.Level == "" || e.Event.ID == "":
-		err = errors.New("lacks a timestamp, message, level or id")
-	case e.Service.Name != "leasereap" || e.Lease.Schema != 1:
-		err = errors.New("wrong service name or schema")
+	default:
+		err = validate(line)
 	}
 	if err != nil {
 		return e, fmt.Errorf("bad event %q: %w", line, err)
@@ -79,6 +78,18 @@ func parseEvent(line []byte) (Event, error) {
 
 // Events are events in the order of their writing.
 type Events []Event
+
+// ParseEvents checks and parses JSON lines, such as those of an event file.
+func ParseEvents(t testing.TB, text string) Events {
+	t.Helper()
+	var events Events
+	for line := range strings.Lines(text) {
+		e, err := parseEvent([]byte(line))
+		Must(t, err)
+		events = append(events, e)
+	}
+	return events
+}
 
 // Matching keeps the events with this action and file. An empty string matches
 // any.

@@ -78,6 +78,9 @@ func (j *Job) Line() string {
 // Stdout returns the output so far.
 func (j *Job) Stdout() string { return j.read("stdout") }
 
+// Stderr returns the diagnostics so far.
+func (j *Job) Stderr() string { return j.read("stderr") }
+
 // CloseStdin ends the input of the job, and of all that inherited it.
 func (j *Job) CloseStdin() { _ = j.stdin.Close() }
 

@@ -109,11 +109,20 @@ func (w *Watch) ended() bool {
 	}
 }
 
-// Stall stops reading events until the sidecar is stopped or killed.
+// Stall stops reading events until Resume, or until the sidecar ends.
 func (w *Watch) Stall() {
 	w.gate.Lock()
 	w.unstall = sync.OnceFunc(w.gate.Unlock)
 }
+
+// Resume reads on after Stall.
+func (w *Watch) Resume() { w.unstall() }
+
+// PID is the sidecar's pid.
+func (w *Watch) PID() int { return w.cmd.Process.Pid }
+
+// Stderr returns the diagnostics so far.
+func (w *Watch) Stderr() string { return w.stderr.String() }
 
 // HangUp closes the reading end of the sidecar's stdout.
 func (w *Watch) HangUp() {

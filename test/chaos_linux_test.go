@@ -1,0 +1,125 @@
+//go:build rig
+
+package test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+
+	"github.com/leasereap/leasereap/test/internal/rig"
+)
+
+// killWhileReclaiming starts a sidecar, and kills it a random moment after a
+// random number of its renames. Going by its progress, not by the clock, puts
+// the kill among reclaims on a machine of any speed.
+func killWhileReclaiming(t *testing.T, cli *rig.CLI, dir rig.Folder, log string, random *rand.Rand) {
+	t.Helper()
+	changes, err := fsnotify.NewWatcher()
+	rig.Must(t, err)
+	defer changes.Close()
+	rig.Must(t, changes.Add(dir.Path))
+	job := cli.Start(watchLine(cli, dir.Path, "--events", log, "--events-max-size", "1G")...)
+	defer job.Kill()
+	for renames := 1 + random.IntN(40); renames > 0; {
+		select {
+		case change := <-changes.Events:
+			if change.Has(fsnotify.Rename) {
+				renames--
+			}
+		case <-time.After(30 * time.Second):
+			t.Fatal("the sidecar reclaims nothing")
+		}
+	}
+	// A sleep would be coarser than the steps of a reclaim.
+	for until := time.Now().Add(time.Duration(random.IntN(300)) * time.Microsecond); time.Now().Before(until); {
+	}
+}
+
+func TestChaosKilledWhileReclaiming(t *testing.T) {
+	const kills, reserve = 200, 2000
+	dir, cli, gone := rig.NewFolder(t), rig.NewCLI(t), rig.DeadOwner(t)
+	log, random := home(cli, "events"), rand.New(rand.NewPCG(1, 2))
+	var live []rig.Lease
+	for range 10 {
+		live = append(live, takeMany(dir, 50, rig.StartOwner(t).Identity)...)
+	}
+	dead := takeMany(dir, 10_000, gone)
+	debris, landed := map[string]bool{}, 0
+	for range kills {
+		killWhileReclaiming(t, cli, dir, log, random)
+		left, before := -len(live), len(debris)
+		for _, name := range dir.Names() {
+			if strings.HasSuffix(name, ".lock") {
+				left++
+			} else {
+				debris[name] = true
+			}
+		}
+		if len(debris) > before {
+			landed++
+		}
+		if left < reserve { // On a busy machine each kill comes late, and the leases would run out.
+			dead = append(dead, takeMany(dir, reserve-left, gone)...)
+		}
+	}
+	cli.Sweep(dir.Path, "--events", log, "--events-max-size", "1G").Exits(0)
+	dir.HoldsOnly(live...)
+
+	events, torn := readLog(t, log)
+	wantDelivered(t, events, dead)
+	recovered := len(slices.DeleteFunc(slices.Clone(events), func(e rig.Event) bool { return !e.Lease.Recovered }))
+	t.Logf("%d of %d kills left a new tombstone or guard; %d reclaims, %d events, %d from tombstones, %d torn lines",
+		landed, kills, len(dead), events.Count(rig.Reclaimed, ""), recovered, torn)
+	if landed < kills*9/10 || recovered == 0 {
+		t.Error("too few kills interrupted a reclaim")
+	}
+	if noise := slices.Concat(events.Matching(rig.Failed, ""), events.Matching(rig.Unknown, "")); len(noise) > 0 {
+		t.Errorf("%d complaints, such as %v", len(noise), noise[0])
+	}
+}
+
+func anonymousKiB(t *testing.T, pid int) (size int) {
+	t.Helper()
+	status, err := os.ReadFile(filepath.Join("/proc", fmt.Sprint(pid), "status"))
+	rig.Must(t, err)
+	_, rest, _ := strings.Cut(string(status), "RssAnon:")
+	_, err = fmt.Sscan(rest, &size)
+	rig.Must(t, err)
+	return size
+}
+
+func TestChaosBacklogBeyondMemory(t *testing.T) {
+	const wave = 1000
+	dir, cli, gone := rig.NewFolder(t), rig.NewCLI(t), rig.DeadOwner(t)
+	cli.Env = []string{"GOGC=25"} // so that the size follows what is kept, and not the garbage
+	w := cli.Watch(dir.Path)
+	w.Stall()
+	var leases []rig.Lease
+	sizeAt := func(total int) int {
+		for len(leases) < total {
+			leases = append(leases, takeMany(dir, wave, gone)...)
+			awaitFree(t, leases[len(leases)-wave:]...)
+		}
+		return anonymousKiB(t, w.PID())
+	}
+	full, later := sizeAt(18_000), sizeAt(40_000)
+	t.Logf("%d KiB after 18,000 unread events, and %d KiB after 40,000", full, later)
+	if later > full*4/3 {
+		t.Error("memory grows with the backlog")
+	}
+	waiting := dir.Tombstones()
+	w.Resume()
+	for _, name := range waiting {
+		rig.Eventually(t, name+" to go", func() bool { return !rig.Exists(filepath.Join(dir.Path, name)) })
+	}
+	wantIDsOf(t, waiting, wantDelivered(t, w.Stop(), leases))
+	dir.HoldsOnly()
+}

@@ -1,0 +1,140 @@
+package test
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/leasereap/leasereap/test/internal/rig"
+)
+
+// listeners lists the local addresses of a process's TCP sockets, as /proc
+// spells them.
+func listeners(t *testing.T, pid int) (addresses []string) {
+	t.Helper()
+	fds, err := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
+	rig.Must(t, err)
+	for i, fd := range fds {
+		fds[i], _ = os.Readlink(fd)
+	}
+	for _, table := range []string{"tcp", "tcp6"} {
+		text, _ := os.ReadFile("/proc/net/" + table) // A kernel may lack IPv6.
+		for line := range strings.Lines(string(text)) {
+			if f := strings.Fields(line); slices.Contains(fds, "socket:["+f[9]+"]") {
+				addresses = append(addresses, f[1])
+			}
+		}
+	}
+	return addresses
+}
+
+func metricsURL(t *testing.T, w *rig.Watch) (url string) {
+	t.Helper()
+	rig.Eventually(t, "a loopback address on stderr", func() bool {
+		url = regexp.MustCompile(`http://127\.0\.0\.1:\d+/`).FindString(w.Stderr())
+		return url != ""
+	})
+	return url
+}
+
+func fetchOK(t *testing.T, url string) string {
+	t.Helper()
+	response, err := (&http.Client{Timeout: time.Minute}).Get(url)
+	rig.Must(t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil || response.StatusCode != http.StatusOK {
+		t.Fatalf("%s: %s, %q, %v", url, response.Status, body, err)
+	}
+	return string(body)
+}
+
+func awaitSamples(t *testing.T, url string, samples ...string) {
+	t.Helper()
+	for _, sample := range samples {
+		rig.Eventually(t, sample, func() bool { return strings.Contains(fetchOK(t, url+"metrics"), "\nleasereap_"+sample+"\n") })
+	}
+}
+
+func TestMetricsAreOffOrOnLoopback(t *testing.T) {
+	t.Parallel()
+	dir, cli := rig.NewFolder(t), rig.NewCLI(t)
+	if got := listeners(t, cli.Watch(dir.Path).PID()); len(got) != 0 {
+		t.Errorf("unasked, it listens on %q", got)
+	}
+	for _, address := range []string{"0", ":0"} {
+		got := listeners(t, cli.Watch("--metrics", address, dir.Path).PID())
+		if len(got) == 0 || slices.ContainsFunc(got, func(a string) bool { return !strings.HasPrefix(a, "0100007F:") }) {
+			t.Errorf("with %q it listens on %q, want 127.0.0.1 alone", address, got)
+		}
+	}
+	wantText(t, cli.Run("watch", "--metrics", "port", dir.Path).Exits(2).Stderr, "--metrics", "PORT")
+}
+
+func TestMetrics(t *testing.T) {
+	t.Parallel()
+	dir, reported, cli, owner := rig.NewFolder(t), rig.NewFolder(t), rig.NewCLI(t), rig.StartOwner(t)
+	takeMany(dir, 3, rig.StartOwner(t).Identity)
+	takeMany(dir, 300, owner.Identity)
+	takeMany(dir, 1, rig.DeadOwner(t))
+	takeMany(reported, 2, rig.DeadOwner(t))
+	dir.Publish("torn", []byte("{")).Backdate(time.Now().Add(-time.Hour))
+	configure(t, cli, source("prime-agent", dir.Path, "name = 'mine'")+source("prime-agent", reported.Path, "action = 'report'"))
+	w := cli.Watch("--metrics", "0")
+	url := metricsURL(t, w)
+	awaitSamples(t, url, `leases{verdict="alive"} 303`, `leases{verdict="dead"} 2`, `leases{verdict="unknown"} 1`,
+		`reclaims_total{source="mine",reason="owner-missing"} 1`, `events_total{action="lease-stale"} 2`,
+		`backend{backend="`+w.Expect(rig.Started, "").Lease.Backend+`"} 1`, "event_backlog 0", "loop_up 1")
+
+	w.Stall()
+	owner.Kill()
+	awaitSamples(t, url, `leases{verdict="alive"} 3`, `reclaims_total{source="mine",reason="owner-exited"} 300`,
+		`events_total{action="lease-reclaimed"} 301`, "reclaim_latency_seconds_count 300", `reclaim_latency_seconds_bucket{le="+Inf"} 300`)
+	if page := fetchOK(t, url+"metrics"); !regexp.MustCompile(`\nleasereap_event_backlog [1-9]`).MatchString(page) {
+		t.Errorf("no backlog behind a stalled reader:\n%s", page)
+	}
+	wantText(t, fetchOK(t, url+"healthz"), "ok")
+	w.Resume()
+	awaitSamples(t, url, "event_backlog 0")
+}
+
+func TestNotifyProtocol(t *testing.T) {
+	t.Parallel()
+	dir, cli := rig.NewFolder(t), rig.NewCLI(t)
+	lease := dir.Take("session", rig.DeadOwner(t))
+	socket, err := net.ListenPacket("unixgram", home(cli, "notify"))
+	rig.Must(t, err)
+	defer socket.Close()
+	rig.Must(t, socket.SetReadDeadline(time.Now().Add(time.Minute)))
+	await := func(state string) string {
+		for buffer := make([]byte, 4096); ; {
+			n, _, err := socket.ReadFrom(buffer)
+			if err != nil {
+				t.Fatalf("waiting for %s: %v", state, err)
+			}
+			if message := string(buffer[:n]); slices.Contains(strings.Split(message, "\n"), state) {
+				return message
+			}
+		}
+	}
+	cli.Env = []string{"NOTIFY_SOCKET=" + socket.LocalAddr().String(), "WATCHDOG_USEC=100000"}
+	job := cli.Start(watchLine(cli, dir.Path)...)
+	wantText(t, await("READY=1"), "\nSTATUS=watching")
+	if rig.Exists(lease.Path) {
+		t.Error("ready before the first scan was done")
+	}
+	for range 3 {
+		await("WATCHDOG=1")
+	}
+	rig.Must(t, job.Signal(os.Interrupt))
+	await("STOPPING=1")
+	job.Wait().Exits(0)
+}
