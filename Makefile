@@ -1,7 +1,7 @@
 # `make test` needs only Go. Each test-* rig says what more it needs; .ci/run
 # installs all of that on Debian and runs them.
 
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --always --dirty 2>/dev/null || echo devel)
 GOBUILD := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.stamp=$(VERSION)'
 RIG     := go test -tags rig -count=1
 TARGETS := linux/amd64 linux/arm64 android/arm64 darwin/arm64 darwin/amd64 windows/amd64
@@ -9,8 +9,10 @@ TARGETS := linux/amd64 linux/arm64 android/arm64 darwin/arm64 darwin/amd64 windo
 # Tools stay out of go.mod, and are built once into .cache.
 TOOLS := $(CURDIR)/.cache
 LINT  := $(TOOLS)/golangci-lint-v2.15.0/golangci-lint
+NFPM  := $(TOOLS)/nfpm-v2.48.0/nfpm
 
-.PHONY: build test lint demo cross bench clean test-node test-programs test-kernel test-wine test-android
+.PHONY: build test lint demo cross dist bench clean
+.PHONY: test-node test-programs test-package test-chaos test-kernel test-wine test-android
 
 build:
 	$(GOBUILD) -o bin/leasereap ./cmd/leasereap
@@ -31,6 +33,10 @@ cross:
 		go vet -trimpath -tags rig ./...; $(GOBUILD) -o /dev/null ./cmd/leasereap; \
 	done
 
+# git, zip and GNU tar.
+dist: $(NFPM)
+	VERSION='$(VERSION)' GOBUILD="$(GOBUILD)" NFPM='$(NFPM)' .ci/dist $(TARGETS)
+
 demo: build
 	@sh test/demo.sh bin/leasereap
 
@@ -46,9 +52,17 @@ clean:
 test-node:
 	$(RIG) -run TestProperLockfile ./test
 
-# xvfb, chromium, sqlite3 and bindfs.
+# xvfb, chromium, sqlite3, bindfs, rsyslog, systemd and man-db.
 test-programs:
 	$(RIG) -run TestProgram ./test
+
+# dpkg, rpm and unzip.
+test-package: dist
+	$(RIG) -run TestPackage ./test
+
+# Root.
+test-chaos:
+	$(RIG) -run TestChaos ./test
 
 # qemu-system-x86 and cpio: Debian's own kernel, and steps of its clock.
 test-kernel:
@@ -66,3 +80,6 @@ include bpf/generate.mk
 
 $(LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+
+$(NFPM):
+	GOBIN=$(@D) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0

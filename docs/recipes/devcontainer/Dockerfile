@@ -1,0 +1,8 @@
+# Put the Linux binary beside this file, in .devcontainer.
+FROM debian:12
+RUN useradd --create-home dev
+COPY leasereap /usr/local/bin/
+# The agents' own user, so that the presets find their home.
+USER dev
+ENTRYPOINT ["leasereap", "run", "--"]
+CMD ["sleep", "infinity"]

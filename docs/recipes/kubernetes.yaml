@@ -1,0 +1,35 @@
+# Kubernetes 1.29 or later. Both images are yours to build.
+apiVersion: v1
+kind: Pod
+metadata:
+  name: app
+spec:
+  # Without this, --pid-space shared would take every live owner for dead.
+  shareProcessNamespace: true
+  securityContext:
+    runAsUser: 1000
+    runAsGroup: 1000
+    fsGroup: 1000
+  initContainers:
+    - name: leasereap
+      image: your-registry.example/leasereap
+      restartPolicy: Always # a sidecar: it starts before the app, and stops after it
+      command: [/leasereap, watch, --pid-space, shared, --metrics, "0.0.0.0:9464", /leases]
+      livenessProbe:
+        httpGet: {path: /healthz, port: 9464}
+        timeoutSeconds: 5
+      securityContext:
+        allowPrivilegeEscalation: false
+        readOnlyRootFilesystem: true
+        capabilities: {drop: [ALL]}
+      volumeMounts:
+        - {name: leases, mountPath: /leases}
+  containers:
+    - name: app
+      image: your-registry.example/app
+      volumeMounts:
+        - {name: leases, mountPath: /var/lib/app/leases}
+  volumes:
+    # Never a volume that another pod writes to: its owners cannot be seen from here.
+    - name: leases
+      emptyDir: {}
