@@ -5,10 +5,12 @@ package main
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -31,6 +33,8 @@ func newCourt(dir string) *court {
 	return c
 }
 
+var events = make([]byte, 1<<16)
+
 // trial times one lease, from SIGKILL until we see its name free.
 func (c *court) trial() time.Duration {
 	owner := spawn(0, extra, "own", c.memory).ready()
@@ -40,23 +44,29 @@ func (c *court) trial() time.Duration {
 	}
 	// The watch stays once made, so it may hold earlier leases' events.
 	must(unix.InotifyAddWatch(c.inotify, c.dir, unix.IN_MOVED_FROM|unix.IN_DELETE))
-	events, wanted := make([]byte, 1<<16), []byte(name+"\x00")
+	wanted := []byte(name + "\x00")
 	pause(c.settle())
 	if queued, _ := unix.IoctlGetInt(c.inotify, unix.TIOCINQ); queued > 0 {
 		must(unix.Read(c.inotify, events))
 	}
 
+	// Signals and Go's scheduler would add the same cost to every entrant, and so
+	// flatter the ratios: block the former, and bypass the latter with a raw read.
+	var all, before unix.Sigset_t
+	all.Val[0] = math.MaxUint32
+	check(unix.PthreadSigmask(unix.SIG_BLOCK, &all, &before))
 	began := time.Now()
-	check(unix.Kill(owner.pid, unix.SIGKILL))
+	_, _, _ = unix.RawSyscall(unix.SYS_KILL, uintptr(owner.pid), uintptr(unix.SIGKILL), 0)
 	if c.reap {
 		owner.wait()
 	} else {
 		defer owner.wait()
 	}
-	for n := 0; !bytes.Contains(events[:max(n, 0)], wanted); {
-		n, _ = unix.Read(c.inotify, events)
+	for n := uintptr(0); !bytes.Contains(events[:max(int(n), 0)], wanted); {
+		n, _, _ = unix.RawSyscall(unix.SYS_READ, uintptr(c.inotify), uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)))
 	}
 	took := time.Since(began)
+	check(unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil))
 
 	pause(2 * time.Millisecond) // for its event and its deletes
 	return took

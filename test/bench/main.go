@@ -18,7 +18,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -48,9 +50,10 @@ var parts = []struct {
 func main() {
 	log.SetFlags(0)
 	flag.Parse()
-	// This thread measures, and its children inherit its CPU. Our other threads
-	// stay free to run elsewhere.
+	// This thread measures, and its children inherit its CPU.
 	runtime.LockOSThread()
+	debug.SetGCPercent(-1) // a collection would run on some entrant's time
+	debug.SetMemoryLimit(1 << 30)
 	check(unix.SchedGetaffinity(0, &allCPUs))
 	for cpu := 1023; oneCPU.Count() == 0; cpu-- {
 		if allCPUs.IsSet(cpu) {
@@ -63,6 +66,12 @@ func main() {
 	floor, extra = compile("floor"), compile("extra")
 	check(os.Setenv("HOME", scratch))
 	check(os.Setenv("XDG_CONFIG_HOME", scratch))
+	// Our other threads keep off it, if they can.
+	if otherCPUs := without(allCPUs, oneCPU); otherCPUs.Count() > 0 {
+		for _, task := range must(os.ReadDir("/proc/self/task")) {
+			check(unix.SchedSetaffinity(must(strconv.Atoi(task.Name())), &otherCPUs))
+		}
+	}
 	check(unix.SchedSetaffinity(0, &oneCPU))
 
 	var system unix.Utsname
@@ -74,6 +83,13 @@ func main() {
 			part.run()
 		}
 	}
+}
+
+func without(set, other unix.CPUSet) unix.CPUSet {
+	for i := range set {
+		set[i] &^= other[i]
+	}
+	return set
 }
 
 func compile(name string) string {
