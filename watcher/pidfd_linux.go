@@ -116,13 +116,23 @@ func (p *pidfds) add(id process.Identity, fd int) error {
 	case id.Start != 0:
 		return errors.New("the process went out of sight while it was being pinned")
 	}
-	p.serial++
+	if p.serial++; p.serial == 32 {
+		p.makeRoom(fd)
+	}
 	event := unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLONESHOT, Fd: int32(fd), Pad: p.serial}
 	if err := unix.EpollCtl(p.epollFD, unix.EPOLL_CTL_ADD, fd, &event); err != nil {
 		return os.NewSyscallError("epoll_ctl", err)
 	}
 	p.fds[id], p.pins[int32(fd)] = int32(fd), pin{id, p.serial}
 	return nil
+}
+
+// makeRoom grows the descriptor table once. The kernel would double it, and in a
+// threaded process each doubling waits for an RCU grace period, about 10 ms.
+func (p *pidfds) makeRoom(fd int) {
+	if high, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, min(p.ceiling, 1<<14-1)); err == nil {
+		unix.Close(high)
+	}
 }
 
 func ready(fd int) bool {

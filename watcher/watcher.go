@@ -19,6 +19,10 @@ import (
 // Watcher reports the exits of the processes that it is asked to watch.
 type Watcher interface {
 	process.Backend
+	// Confirm is Watch for an identity that was not just seen. It reports true,
+	// and watches the process, only if it then sees it running with that start.
+	// False proves nothing: not every back end can tell.
+	Confirm(process.Identity) bool
 	// Exits delivers one Exit for each successful Watch. It is never closed.
 	Exits() <-chan process.Exit
 	// Name is the back end that Watch tries first.
@@ -162,6 +166,13 @@ func (c *chain) Watch(id process.Identity) error {
 			refusal = fmt.Errorf("back end %s: %w", c.open[i].name, err)
 		}
 	}
+}
+
+func (c *chain) Confirm(id process.Identity) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// Only pidfd's Watch refuses a process that it cannot see.
+	return len(c.open) > 0 && c.name == "pidfd" && id.Start != 0 && c.open[0].Watch(id) == nil
 }
 
 func (c *chain) Unwatch(id process.Identity) {

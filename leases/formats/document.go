@@ -15,6 +15,7 @@ import (
 type document struct {
 	name, text string
 	isJSON     bool // text is a valid JSON object or array
+	top        []member
 	problem    string
 }
 
@@ -22,7 +23,12 @@ func newDocument(name string, content []byte) *document {
 	content = bytes.TrimRight(toUTF8(content), "\x00\x1a")
 	trimmed := bytes.TrimSpace(content)
 	structured := len(trimmed) > 0 && (trimmed[0] == '{' || trimmed[0] == '[')
-	return &document{name: name, text: string(content), isJSON: structured && json.Valid(trimmed)}
+	d := &document{name: name, text: string(content)}
+	// gjson is quicker, but recurses as deep as a large record cares to nest.
+	if small := len(trimmed) < 4096; structured && (small && gjson.Valid(d.text) || !small && json.Valid(trimmed)) {
+		d.isJSON, d.top = true, membersOf(gjson.Parse(d.text))
+	}
+	return d
 }
 
 // toUTF8 drops a byte order mark and decodes UTF-16, which PowerShell writes.
@@ -130,27 +136,23 @@ func (d *document) line(n int) string {
 
 // walk follows a JSON path to a string, number or boolean.
 func (d *document) walk(path string) string {
-	if !d.isJSON {
-		return ""
-	}
-	at := gjson.Parse(d.text)
-	for step := range strings.SplitSeq(path, ".") {
-		var next gjson.Result
-		isArray := at.IsArray()
-		if !isArray && !at.IsObject() {
-			return ""
-		}
-		at.ForEach(func(key, value gjson.Result) bool {
-			if key.Str == step || isArray && strconv.Itoa(int(key.Num)) == step {
+	var at gjson.Result
+	for members, rest, deeper := d.top, path, true; deeper; {
+		var step string
+		step, rest, deeper = strings.Cut(rest, ".")
+		at = gjson.Result{}
+		for i := range members {
+			if m := &members[i]; m.key == step {
 				// Parsers disagree on which of two wins, so neither does.
-				if next.Exists() && next.Raw != value.Raw {
+				if at.Exists() && at.Raw != m.value.Raw {
 					d.fail("the key " + strconv.Quote(path) + " appears twice, with different values")
 				}
-				next = value
+				at = m.value
 			}
-			return true
-		})
-		at = next
+		}
+		if deeper {
+			members = membersOf(at)
+		}
 	}
 	switch at.Type {
 	case gjson.String:
@@ -160,4 +162,25 @@ func (d *document) walk(path string) string {
 	default:
 		return at.Raw
 	}
+}
+
+// member is an object's or, with its index for a key, an array's.
+type member struct {
+	key   string
+	value gjson.Result
+}
+
+func membersOf(parent gjson.Result) []member {
+	if parent.Type != gjson.JSON {
+		return nil
+	}
+	members := make([]member, 0, 8)
+	parent.ForEach(func(key, value gjson.Result) bool {
+		if key.Type == gjson.Number {
+			key.Str = strconv.Itoa(len(members))
+		}
+		members = append(members, member{key.Str, value})
+		return true
+	})
+	return members
 }

@@ -8,6 +8,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -120,10 +121,27 @@ func (f *Format) Matches(name string) bool {
 }
 
 func matchAny(patterns []string, name string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return match(pattern, name) })
+}
+
+// match is path.Match for a name with no slash. That tries a star at each length
+// in turn, which on long names costs more than reading the record does.
+func match(pattern, name string) bool {
+	head, rest, starred := strings.Cut(pattern, "*")
+	if !starred || strings.ContainsAny(pattern, `?[\`) {
 		ok, _ := path.Match(pattern, name) // Check has tried the patterns
 		return ok
-	})
+	}
+	name, ok := strings.CutPrefix(name, head)
+	for ok {
+		piece, more, starred := strings.Cut(rest, "*")
+		if !starred {
+			return strings.HasSuffix(name, piece)
+		}
+		_, name, ok = strings.Cut(name, piece)
+		rest = more
+	}
+	return false
 }
 
 // Duration is a time.Duration that is written as "5s", never as a bare number.

@@ -1,6 +1,7 @@
 package formats
 
 import (
+	"path"
 	"regexp"
 	"strconv"
 	"strings"
@@ -111,6 +112,17 @@ func FuzzRecord(f *testing.F) {
 			if ok && (r.Problem == "") != (r.Owner.PID > 0) || strings.Contains(r.Problem, "s3cret") {
 				t.Fatalf("%s: got %+v", format.Name, r)
 			}
+		}
+	})
+}
+
+func FuzzMatch(f *testing.F) {
+	for _, seed := range [][2]string{{"*.lock", "a.lock"}, {"*.lock", "a.lock.guard"}, {"a*a", "a"}, {"*b*b", "abab"}, {"**", ""}, {".X[0-9]*-lock", ".X1-lock"}, {"a", "a"}} {
+		f.Add(seed[0], seed[1])
+	}
+	f.Fuzz(func(t *testing.T, pattern, name string) {
+		if want, err := path.Match(pattern, name); err == nil && !strings.Contains(name, "/") && match(pattern, name) != want {
+			t.Fatalf("%q on %q: want %v", pattern, name, want)
 		}
 	})
 }

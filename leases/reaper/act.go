@@ -3,11 +3,9 @@ package reaper
 import (
 	"cmp"
 	"errors"
-	"iter"
 	"time"
 
 	"github.com/leasereap/leasereap/leases"
-	"github.com/leasereap/leasereap/leases/formats"
 	"github.com/leasereap/leasereap/leases/internal/evidence"
 	"github.com/leasereap/leasereap/leases/internal/store"
 )
@@ -77,11 +75,7 @@ func (l *loop) doubt(r *record, facts leases.Facts) {
 func (l *loop) condemn(r *record, facts leases.Facts) {
 	t := r.troubled()
 	t.torn = time.Time{}
-	var grace time.Duration
-	for p := range l.covering(r) {
-		grace = max(grace, p.source.grace(p.formatOf(r)))
-	}
-	if grace > 0 {
+	if grace, _ := r.caution(); grace > 0 {
 		if t.dead.IsZero() {
 			t.dead = time.Now()
 		}
@@ -103,11 +97,11 @@ func (l *loop) condemn(r *record, facts leases.Facts) {
 func (l *loop) reclaim(r *record, reason leases.Reason, facts leases.Facts) {
 	var grave store.Tombstone
 	var err error
-	kept := r.place.keeps(r.Entry, reason, l.DryRun)
-	for p := range l.covering(r) {
-		if kept == "" && !p.source.removes(p.formatOf(r)) {
-			kept = "another source that covers it only reports"
-		}
+	kept := r.place.keeps(&r.Entry, r.kept, reason)
+	if _, onlyReport := r.caution(); kept == "" && onlyReport {
+		kept = "another source that covers it only reports"
+	} else if kept == "" && l.DryRun {
+		kept = "this is a dry run"
 	}
 	switch {
 	case kept == "":
@@ -141,37 +135,19 @@ func (l *loop) reclaim(r *record, reason leases.Reason, facts leases.Facts) {
 	}
 }
 
-// covering yields the places that have r, its own among them. Where sources
-// overlap, the most cautious decides.
-func (l *loop) covering(r *record) iter.Seq[*place] {
-	return func(yield func(*place) bool) {
-		for _, p := range l.byDir[r.place.real] {
-			sameKind := p.folder != nil && r.place.folder != nil || p.only == r.place.only
-			if sameKind && p.records[r.Name] != nil && !yield(p) {
-				return
-			}
+// caution returns the longest grace of the sources that have r, and whether one
+// of the others only reports. Where sources overlap, the most cautious decides.
+func (r *record) caution() (grace time.Duration, onlyReport bool) {
+	p := r.place
+	grace = p.source.grace(r.Format)
+	for _, q := range p.others {
+		twin := q.records[r.Name]
+		if twin != nil && (q.folder != nil && p.folder != nil || q.only == p.only) {
+			format := cmp.Or(twin.Format, q.source.formats[0])
+			grace, onlyReport = max(grace, q.source.grace(format)), onlyReport || !q.source.removes(format)
 		}
 	}
-}
-
-// formatOf returns the format by which p reads the record of r's name.
-func (p *place) formatOf(r *record) *formats.Format {
-	return cmp.Or(p.records[r.Name].Format, p.source.formats[0])
-}
-
-// keeps says why a record that could be reclaimed is only reported, or "".
-func (p *place) keeps(e store.Entry, reason leases.Reason, dryRun bool) string {
-	switch refusal := p.refusal(e); {
-	case refusal != "":
-		return refusal
-	case !p.source.removes(e.Format):
-		return "this source only reports"
-	case e.Keep && reason != leases.PIDReused:
-		return "its program needs this record"
-	case dryRun:
-		return "this is a dry run"
-	}
-	return ""
+	return grace, onlyReport
 }
 
 // waited is the time since it was first called.

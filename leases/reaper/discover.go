@@ -111,6 +111,9 @@ func (l *loop) openPlace(s spot) {
 	}
 	p.records, p.polled = map[string]*record{}, p.site.Remote
 	p.graves, p.reported = map[string]bool{}, map[string]bool{}
+	for _, q := range l.byDir[p.real] {
+		p.others, q.others = append(p.others, q), append(q.others, p)
+	}
 	l.places[s], l.byDir[p.real] = p, append(l.byDir[p.real], p)
 	if !l.once {
 		if err := l.notifier.add(p.real); err != nil {
@@ -131,7 +134,10 @@ func (l *loop) closePlace(p *place) {
 		l.notifier.remove(p.real)
 	}
 	delete(l.places, p.spot)
-	if l.byDir[p.real] = slices.DeleteFunc(l.byDir[p.real], func(q *place) bool { return q == p }); len(l.byDir[p.real]) == 0 {
+	for _, q := range p.others {
+		q.others = slices.DeleteFunc(q.others, func(other *place) bool { return other == p })
+	}
+	if l.byDir[p.real] = p.others; len(p.others) == 0 {
 		delete(l.byDir, p.real)
 	}
 	p.closed = true

@@ -154,7 +154,7 @@ func (p *place) report(entry store.Entry, census *evidence.Census) Report {
 }
 
 func (p *place) next(entry store.Entry, v leases.Verdict) string {
-	kept := p.keeps(entry, v.Reason, false)
+	kept := p.keeps(&entry, p.keepsByName(entry), v.Reason)
 	grace, expiry := p.source.grace(entry.Format), p.source.ExpireUnknownAfter
 	switch {
 	case v.State == leases.Alive, evidence.Watchable(v.Reason):

@@ -23,6 +23,7 @@ type place struct {
 	records  map[string]*record
 	graves   map[string]bool // tombstones that are being dealt with
 	reported map[string]bool // tombstones whose failure was reported
+	others   []*place        // in the same folder
 	scanned  bool
 	polled   bool
 	watched  bool
@@ -83,12 +84,33 @@ func (p *place) locator(name string) (path, row string) {
 	return filepath.Join(p.dir, name), ""
 }
 
-// refusal says why a record is one that is never removed, or "".
+// refusal says why a record's path is one that is never removed, or "".
 func (p *place) refusal(e store.Entry) string {
 	if p.folder == nil {
 		return store.RefusedPath(p.real)
 	}
-	return cmp.Or(store.RefusedPath(p.real+"/"+e.Name), p.folder.RefusedInside(e))
+	return cmp.Or(store.RefusedPath(p.real+"/"+e.Name), store.RefusedPath(e.Format.Record))
+}
+
+// keepsByName is the part of keeps that is known as soon as a record is read.
+func (p *place) keepsByName(e store.Entry) string {
+	if refusal := p.refusal(e); refusal != "" || p.source.removes(e.Format) {
+		return refusal
+	}
+	return "this source only reports"
+}
+
+// keeps says why a record that could be reclaimed is only reported, or "".
+func (p *place) keeps(e *store.Entry, byName string, reason leases.Reason) string {
+	switch {
+	case byName != "":
+		return byName
+	case e.Keep && reason != leases.PIDReused:
+		return "its program needs this record"
+	case p.folder != nil:
+		return p.folder.RefusedInside(e)
+	}
+	return ""
 }
 
 func (s spot) String() string { return filepath.Join(s.dir, s.only) }

@@ -20,6 +20,7 @@ type record struct {
 	site    *leases.Site
 	history evidence.History
 	verdict leases.Verdict
+	kept    string   // as keepsByName says, worked out while the owner lives
 	trouble *trouble // nil while the owner simply lives
 
 	readAt  uint32 // the loop's count of censuses when it was read
@@ -114,6 +115,7 @@ func (l *loop) read(r *record) bool {
 		r.owner, r.history, r.site = entry.Owner, evidence.History{}, r.place.siteNow(r.arrived)
 	}
 	r.Entry, r.readAt, r.due = entry, l.censuses, true
+	r.kept = r.place.keepsByName(entry)
 	if r.Format.Record != "" {
 		l.lookInside(r, r.Problem != "" || !r.Format.Atomic)
 	}
@@ -136,6 +138,9 @@ func (p *place) siteNow(arrived bool) *leases.Site {
 
 // judge reaches a verdict, pins whoever could be the owner, and acts.
 func (l *loop) judge(r *record, mayCount bool) {
+	if l.confirm(r) {
+		return
+	}
 	facts := evidence.Gather(r.Record, *r.site, r.history, r.place.store.Lock(r.Entry))
 	if evidence.NeedsCensus(r.Record, facts) {
 		if l.census == nil || l.censuses == r.readAt {
@@ -156,6 +161,24 @@ func (l *loop) judge(r *record, mayCount bool) {
 		return
 	}
 	l.act(r, facts)
+}
+
+// confirm settles the usual new record, whose owner lives, with one look at the
+// process where judging and then pinning take two. It reports whether it did.
+func (l *loop) confirm(r *record) bool {
+	id := process.Identity{PID: r.Owner.PID, Start: r.Owner.Start.Value}
+	if l.once || r.verdict.State != "" || r.Locks || r.Command.PID != 0 || r.Owner.Start.OS != r.site.Kernel() || l.owners[id] != nil {
+		return false
+	}
+	facts := leases.Facts{Site: *r.site, Processes: []leases.Process{{PID: id.PID, Outer: id.PID, Start: id.Start}}}
+	verdict := leases.Judge(r.Record, facts) // were that process there
+	if verdict.Reason != leases.Confirmed || !l.watcher.Confirm(id) {
+		return false
+	}
+	l.owners[id], r.history = []*record{r}, evidence.History{Pinned: []process.Identity{id}, Watched: true}
+	r.due, r.verdict = false, verdict
+	l.act(r, facts)
+	return true
 }
 
 // pin makes ids the processes that are watched for r. It returns false if one

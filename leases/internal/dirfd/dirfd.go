@@ -48,6 +48,16 @@ var (
 	ErrInUse = errors.New("another program has it open")
 )
 
+// openInSteps is OpenIn where the kernel cannot do it in one.
+func (d *Dir) openInSteps(sub, name string) (File, error) {
+	dir, err := d.Sub(sub)
+	if err != nil {
+		return File{}, err
+	}
+	defer dir.Close()
+	return dir.Open(name)
+}
+
 func fail(op, name string, err error) error {
 	if err == nil {
 		return nil

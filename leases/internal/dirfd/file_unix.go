@@ -33,6 +33,14 @@ func (d *Dir) Open(name string) (File, error) {
 	return File{info, fd}, nil
 }
 
+// OpenIn opens a regular file in a directory in d.
+func (d *Dir) OpenIn(sub, name string) (File, error) {
+	if !hasOpenat2() {
+		return d.openInSteps(sub, name)
+	}
+	return d.Open(sub + "/" + name)
+}
+
 // Close closes f.
 func (f File) Close() { unix.Close(f.fd) }
 

@@ -26,6 +26,9 @@ func (d *Dir) Open(name string) (File, error) {
 	return File{info, h}, nil
 }
 
+// OpenIn opens a regular file in a directory in d.
+func (d *Dir) OpenIn(sub, name string) (File, error) { return d.openInSteps(sub, name) }
+
 // Close closes f.
 func (f File) Close() { closeHandle(f.h) }
 

@@ -7,6 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+func hasOpenat2() bool { return false }
+
 // openBeneath opens an entry of dir, or fails with EXDEV if it is a mount point.
 func openBeneath(dir int, name string, flags int) (int, error) {
 	return openThenCompare(dir, name, flags)

@@ -27,7 +27,7 @@ func openBeneath(dir int, name string, flags int) (int, error) {
 	if !hasOpenat2() {
 		return openThenCompare(dir, name, flags)
 	}
-	return unix.Openat2(dir, name, &unix.OpenHow{Flags: uint64(flags), Resolve: unix.RESOLVE_NO_XDEV})
+	return unix.Openat2(dir, name, &unix.OpenHow{Flags: uint64(flags), Resolve: unix.RESOLVE_NO_XDEV | unix.RESOLVE_NO_SYMLINKS})
 }
 
 // sameMount compares mount ids, since a bind mount keeps its source's st_dev.

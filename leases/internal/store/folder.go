@@ -18,7 +18,7 @@ import (
 // Folder is a Store whose records are a directory's entries.
 type Folder struct {
 	Dir *dirfd.Dir
-	// Formats are tried in turn. They agree on Kind and Record.
+	// Formats are tried in turn. They agree on Kind, Record and Atomic.
 	Formats []*formats.Format
 	// Only, if not empty, is a pattern that narrows the folder. If Named is set,
 	// what it matches need not match the formats' patterns.
@@ -95,7 +95,7 @@ func (f *Folder) decode(name string, s *sight) (Entry, error) {
 	}
 	// The first format that understands it has it, or else the last that might.
 	for _, format := range f.Formats {
-		if !f.matches(format, name) || e.Format != nil && e.Problem == "" {
+		if e.Format != nil && e.Problem == "" || !f.matches(format, name) {
 			continue
 		}
 		if reading, ok := format.Decode(name, content); ok {
@@ -109,7 +109,7 @@ func (f *Folder) decode(name string, s *sight) (Entry, error) {
 		e.Reading = formats.Reading{}
 		e.Problem = s.problem
 	}
-	e.Written = slices.MaxFunc([]time.Time{e.Written, s.entry.ModTime, s.file.ModTime}, time.Time.Compare)
+	e.Written = later(e.Written, s.written())
 	e.Mine, e.Sum = s.file.Mine && unprivileged, s.sum(name)
 	return e, nil
 }
@@ -117,12 +117,21 @@ func (f *Folder) decode(name string, s *sight) (Entry, error) {
 // sight is one look at an entry, with nothing parsed.
 type sight struct {
 	// file is what holds the record: entry itself, unless that is a directory
-	// with a record file in it.
+	// with a record file in it. Of an atomic one, file alone is enough.
 	entry, file dirfd.Info
 	content     []byte
 	problem     string
 	err         error // the cause of the problem, if it is one that may pass
 	locked      bool
+}
+
+func (s *sight) written() time.Time { return later(s.entry.ModTime, s.file.ModTime) }
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
 }
 
 func (s *sight) sum(name string) Sum {
@@ -142,7 +151,7 @@ func (f *Folder) look(name string, probe bool) (s sight, err error) {
 	format := f.Formats[0]
 	switch format.Kind {
 	case "directory":
-		err = s.readDirectory(f.Dir, name, format.Record, probe)
+		err = s.readDirectory(f.Dir, name, format, probe)
 	case "symlink":
 		err = s.readLink(f.Dir, name)
 	default:
@@ -171,7 +180,14 @@ func (f *Folder) look(name string, probe bool) (s sight, err error) {
 	return s, nil
 }
 
-func (s *sight) readDirectory(parent *dirfd.Dir, name, record string, probe bool) error {
+func (s *sight) readDirectory(parent *dirfd.Dir, name string, format *formats.Format, probe bool) error {
+	record := format.Record
+	// What is published whole is identified by its record file, which one call opens.
+	if format.Atomic && record != "" {
+		if file, err := parent.OpenIn(name, record); err == nil {
+			return s.read(file, probe)
+		}
+	}
 	dir, err := parent.Sub(name)
 	if err != nil {
 		return err
@@ -188,6 +204,8 @@ func (s *sight) readDirectory(parent *dirfd.Dir, name, record string, probe bool
 		s.problem = fmt.Sprintf("its %s is %v, not a regular file", record, s.file.Kind)
 	case err != nil:
 		return err
+	case format.Atomic && record != "": // it has turned up since
+		return nil
 	}
 	s.entry, err = dir.Info()
 	if record == "" {
@@ -201,6 +219,10 @@ func (s *sight) readFile(parent *dirfd.Dir, name string, probe bool) error {
 	if err != nil {
 		return err
 	}
+	return s.read(file, probe)
+}
+
+func (s *sight) read(file dirfd.File, probe bool) (err error) {
 	defer file.Close()
 	s.file, s.locked = file.Info, probe && file.Locked()
 	if file.Size > maxRecord {

@@ -22,12 +22,7 @@ func (f *Folder) OpenLock(e Entry) (dirfd.File, error) {
 	if !e.Locks {
 		return dirfd.File{}, ErrAbsent
 	}
-	dir, err := f.Dir.Sub(e.Name)
-	if err != nil {
-		return dirfd.File{}, err
-	}
-	defer dir.Close()
-	return dir.Open(LockFile)
+	return f.Dir.OpenIn(e.Name, LockFile)
 }
 
 // Lock implements Store.
@@ -78,7 +73,7 @@ func (f *Folder) Tidy(dead func(Entry) bool) {
 			reading, written := own.Decode(name, s.content)
 			written = written && reading.Problem == ""
 			e := Entry{Reading: reading, Name: name, Format: own, Sum: s.sum(name)}
-			if written && dead(e) || !written && time.Since(s.entry.ModTime) > time.Minute {
+			if written && dead(e) || !written && time.Since(s.written()) > time.Minute {
 				if t, err := f.Withdraw(e); err == nil {
 					_ = f.Bury(t)
 				}

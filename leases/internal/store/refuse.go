@@ -43,10 +43,10 @@ func RefusedPath(path string) string {
 }
 
 // RefusedInside says why a directory may not be removed for what it holds, or "".
-func (f *Folder) RefusedInside(e Entry) string {
+func (f *Folder) RefusedInside(e *Entry) string {
 	// What is published whole holds nothing else, so the fast path need not look.
 	if e.Format.Kind != "directory" || e.Format.Atomic && !f.AnyContents {
-		return RefusedPath(e.Format.Record)
+		return ""
 	}
 	return refusedBelow(f.Dir, "/"+e.Name, 0)
 }
