@@ -7,6 +7,7 @@ import (
 	"os"
 	"sync"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -144,11 +145,12 @@ func ready(fd int) bool {
 func (p *pidfds) drain(epoll uintptr) bool {
 	var events [64]unix.EpollEvent
 	for {
-		n, err := unix.EpollWait(int(epoll), events[:], 0)
-		if errors.Is(err, unix.EINTR) {
+		// It cannot block, and an ordinary call would wake the runtime's monitor thread.
+		count, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, epoll, uintptr(unsafe.Pointer(&events)), uintptr(len(events)), 0, 0, 0)
+		if errno == unix.EINTR {
 			continue
 		}
-		now := time.Now()
+		n, now := int(count), time.Now()
 		for _, event := range events[:max(n, 0)] {
 			p.mu.Lock()
 			pin, ok := p.pins[event.Fd]

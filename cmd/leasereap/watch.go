@@ -17,7 +17,7 @@ func untilStopped() (context.Context, context.CancelFunc) {
 }
 
 func newWatch() *cobra.Command {
-	var flags reapFlags
+	flags := reapFlags{options: reaper.Options{Dedicated: true}}
 	command := &cobra.Command{
 		Use:   "watch [SOURCE...]",
 		Short: "Free each record the moment its owner exits",

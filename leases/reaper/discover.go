@@ -109,6 +109,9 @@ func (l *loop) openPlace(s spot) {
 		p.store.Close()
 		return
 	}
+	if l.Dedicated && p.folder != nil {
+		p.folder.Dir.Hurry()
+	}
 	p.records, p.polled = map[string]*record{}, p.site.Remote
 	p.graves, p.reported = map[string]bool{}, map[string]bool{}
 	for _, q := range l.byDir[p.real] {

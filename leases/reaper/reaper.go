@@ -27,6 +27,9 @@ type Options struct {
 	// begins to exit. Its ports and kernel locks may still be held then; a lock
 	// on the record itself is waited for.
 	Early bool
+	// Dedicated says that the program does nothing else. Reclaims are then about
+	// a tenth quicker on Linux, but a stalled disk can stall every goroutine.
+	Dedicated bool
 	// PollInterval is for owners and folders that send no notice. The default
 	// is a second.
 	PollInterval time.Duration

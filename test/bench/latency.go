@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"time"
 	"unsafe"
 
@@ -45,6 +46,7 @@ func (c *court) trial() time.Duration {
 	// The watch stays once made, so it may hold earlier leases' events.
 	must(unix.InotifyAddWatch(c.inotify, c.dir, unix.IN_MOVED_FROM|unix.IN_DELETE))
 	wanted := []byte(name + "\x00")
+	runtime.Gosched() // or the runtime may ask for it while the clock runs
 	pause(c.settle())
 	if queued, _ := unix.IoctlGetInt(c.inotify, unix.TIOCINQ); queued > 0 {
 		must(unix.Read(c.inotify, events))

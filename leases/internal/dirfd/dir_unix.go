@@ -14,7 +14,10 @@ import (
 )
 
 // Dir is an open directory.
-type Dir struct{ fd int }
+type Dir struct {
+	fd  int
+	sys calls
+}
 
 const dirFlags = unix.O_RDONLY | unix.O_DIRECTORY | unix.O_CLOEXEC
 
@@ -29,7 +32,7 @@ func Open(path string) (*Dir, error) {
 	if err != nil {
 		return nil, fail("open", path, err)
 	}
-	return &Dir{fd}, nil
+	return &Dir{fd, ordinary{}}, nil
 }
 
 // Sub opens a directory in d.
@@ -38,12 +41,13 @@ func (d *Dir) Sub(name string) (*Dir, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Dir{fd}, nil
+	return &Dir{fd, d.sys}, nil
 }
 
 func (d *Dir) open(name string, flags int) (int, error) {
-	fd, err := openBeneath(d.fd, name, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC)
+	fd, err := d.sys.open(d.fd, name, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC)
 	switch {
+	case err == nil:
 	case errors.Is(err, unix.EXDEV):
 		err = ErrMount
 	case errors.Is(err, unix.ENOTDIR), errors.Is(err, unix.ELOOP), errors.Is(err, unix.ENXIO), errors.Is(err, unix.EOPNOTSUPP):
@@ -52,7 +56,7 @@ func (d *Dir) open(name string, flags int) (int, error) {
 	return fd, fail("open", name, err)
 }
 
-// openThenCompare is openBeneath where the kernel cannot refuse the crossing.
+// openThenCompare is open where the kernel cannot refuse the crossing.
 func openThenCompare(dir int, name string, flags int) (int, error) {
 	fd, err := unix.Openat(dir, name, flags, 0)
 	if err != nil {
@@ -100,19 +104,15 @@ func (d *Dir) Names() iter.Seq2[string, error] {
 }
 
 // Info describes d itself.
-func (d *Dir) Info() (Info, error) { return fstat(d.fd) }
+func (d *Dir) Info() (Info, error) {
+	info, err := d.sys.stat(d.fd, "")
+	return info, os.NewSyscallError("fstat", err)
+}
 
 // Stat describes an entry.
 func (d *Dir) Stat(name string) (Info, error) {
-	var st unix.Stat_t
-	err := unix.Fstatat(d.fd, name, &st, unix.AT_SYMLINK_NOFOLLOW)
-	return infoOf(&st), fail("stat", name, err)
-}
-
-func fstat(fd int) (Info, error) {
-	var st unix.Stat_t
-	err := unix.Fstat(fd, &st)
-	return infoOf(&st), os.NewSyscallError("fstat", err)
+	info, err := d.sys.stat(d.fd, name)
+	return info, fail("stat", name, err)
 }
 
 func infoOf(st *unix.Stat_t) Info {
@@ -140,7 +140,7 @@ func (d *Dir) Readlink(name string) (string, error) {
 
 // Rename moves an entry within d. It fails with fs.ErrExist if to is taken.
 func (d *Dir) Rename(from, to string) error {
-	err := renameNoReplace(d.fd, from, to)
+	err := d.sys.rename(d.fd, from, to)
 	if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, unix.EINVAL) {
 		// NFS and Android: a file that appears between these two is replaced.
 		if _, err = d.Stat(to); err == nil {
@@ -153,12 +153,10 @@ func (d *Dir) Rename(from, to string) error {
 }
 
 // Mkdir makes a private directory.
-func (d *Dir) Mkdir(name string) error { return fail("mkdir", name, unix.Mkdirat(d.fd, name, 0o700)) }
+func (d *Dir) Mkdir(name string) error { return fail("mkdir", name, d.sys.mkdir(d.fd, name)) }
 
 // Rmdir removes an empty directory. It fails with fs.ErrExist for another.
-func (d *Dir) Rmdir(name string) error {
-	return fail("rmdir", name, unix.Unlinkat(d.fd, name, unix.AT_REMOVEDIR))
-}
+func (d *Dir) Rmdir(name string) error { return fail("rmdir", name, d.sys.rmdir(d.fd, name)) }
 
 // Unlink removes an entry that is not a directory.
 func (d *Dir) Unlink(name string) error { return fail("unlink", name, unix.Unlinkat(d.fd, name, 0)) }

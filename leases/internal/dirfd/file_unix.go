@@ -13,7 +13,8 @@ import (
 // File is a regular file, open for reading.
 type File struct {
 	Info
-	fd int
+	fd  int
+	sys calls
 }
 
 // Open opens a regular file in d. Anything else is ErrKind.
@@ -22,15 +23,15 @@ func (d *Dir) Open(name string) (File, error) {
 	if err != nil {
 		return File{}, err
 	}
-	info, err := fstat(fd)
+	info, err := d.sys.stat(fd, "")
 	if err == nil && info.Kind != Regular {
-		err = fail("open", name, ErrKind)
+		err = ErrKind
 	}
 	if err != nil {
 		unix.Close(fd)
-		return File{}, err
+		return File{}, fail("open", name, err)
 	}
-	return File{info, fd}, nil
+	return File{info, fd, d.sys}, nil
 }
 
 // OpenIn opens a regular file in a directory in d.
@@ -42,31 +43,27 @@ func (d *Dir) OpenIn(sub, name string) (File, error) {
 }
 
 // Close closes f.
-func (f File) Close() { unix.Close(f.fd) }
+func (f File) Close() { f.sys.close(f.fd) }
 
 // Content reads the file in one call. It asks for a byte more than Size, so
 // that a file which has grown since Open does not pass for its first part.
 func (f File) Content() ([]byte, error) {
 	buf := make([]byte, f.Size+1)
-	n, err := unix.Pread(f.fd, buf, 0)
+	n, err := f.sys.read(f.fd, buf)
 	return buf[:max(n, 0)], os.NewSyscallError("read", err)
 }
 
 // Locked reports whether anyone holds a lock of either family on the file. The
 // flock half takes the lock for an instant, so ask only about a dead record.
 func (f File) Locked() bool {
-	query := unix.Flock_t{Type: unix.F_WRLCK}
-	if unix.FcntlFlock(uintptr(f.fd), unix.F_GETLK, &query) == nil && query.Type != unix.F_UNLCK {
-		return true
-	}
-	return errors.Is(f.probe(unix.LOCK_EX), ErrLocked)
+	return f.sys.rangeLocked(f.fd) || errors.Is(f.probe(unix.LOCK_EX), ErrLocked)
 }
 
 func (f File) probe(how int) error {
-	err := flock(f.fd, how|unix.LOCK_NB)
+	err := flock(f.sys, f.fd, how|unix.LOCK_NB)
 	if err == nil {
 		// Closing is not enough: a child being forked shares the descriptor.
-		_ = flock(f.fd, unix.LOCK_UN)
+		_ = flock(f.sys, f.fd, unix.LOCK_UN)
 	}
 	return err
 }
@@ -80,19 +77,21 @@ func (d *Dir) Guard(name string) (release func(), err error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if err := flock(fd, unix.LOCK_EX|unix.LOCK_NB); err != nil {
+	if err := flock(d.sys, fd, unix.LOCK_EX|unix.LOCK_NB); err != nil {
 		unix.Close(fd)
 		return nil, fail("lock", name, err)
 	}
 	return func() {
-		_ = flock(fd, unix.LOCK_UN)
+		_ = flock(d.sys, fd, unix.LOCK_UN)
 		unix.Close(fd)
 	}, nil
 }
 
-func flock(fd, how int) error {
+func flock(sys calls, fd, how int) error {
 	for {
-		switch err := unix.Flock(fd, how); {
+		switch err := sys.flock(fd, how); {
+		case err == nil:
+			return nil
 		case errors.Is(err, unix.EINTR):
 		case errors.Is(err, unix.EWOULDBLOCK):
 			return ErrLocked

@@ -30,7 +30,7 @@ func openAsRoot(path string) (*Dir, error) {
 	if err != nil {
 		return nil, fail("open", path, err)
 	}
-	return &Dir{fd}, nil
+	return &Dir{fd, ordinary{}}, nil
 }
 
 func step(parent int, name string) (int, error) {

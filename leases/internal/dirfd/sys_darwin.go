@@ -9,18 +9,17 @@ import (
 
 func hasOpenat2() bool { return false }
 
-// openBeneath opens an entry of dir, or fails with EXDEV if it is a mount point.
-func openBeneath(dir int, name string, flags int) (int, error) {
+func (ordinary) open(dir int, name string, flags int) (int, error) {
 	return openThenCompare(dir, name, flags)
 }
 
 func sameMount(a, b int) (bool, error) {
-	first, errA := fstat(a)
-	second, errB := fstat(b)
+	first, errA := ordinary{}.stat(a, "")
+	second, errB := ordinary{}.stat(b, "")
 	return first.ID.Device == second.ID.Device, errors.Join(errA, errB)
 }
 
-func renameNoReplace(dir int, from, to string) error {
+func (ordinary) rename(dir int, from, to string) error {
 	return unix.RenameatxNp(dir, from, dir, to, unix.RENAME_EXCL)
 }
 

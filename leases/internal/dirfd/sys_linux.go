@@ -22,12 +22,13 @@ var hasOpenat2 = sync.OnceValue(func() bool {
 	return err == nil && unix.Close(fd) == nil
 })
 
-// openBeneath opens an entry of dir, or fails with EXDEV if it is a mount point.
-func openBeneath(dir int, name string, flags int) (int, error) {
+const beneath = unix.RESOLVE_NO_XDEV | unix.RESOLVE_NO_SYMLINKS
+
+func (ordinary) open(dir int, name string, flags int) (int, error) {
 	if !hasOpenat2() {
 		return openThenCompare(dir, name, flags)
 	}
-	return unix.Openat2(dir, name, &unix.OpenHow{Flags: uint64(flags), Resolve: unix.RESOLVE_NO_XDEV | unix.RESOLVE_NO_SYMLINKS})
+	return unix.Openat2(dir, name, &unix.OpenHow{Flags: uint64(flags), Resolve: beneath})
 }
 
 // sameMount compares mount ids, since a bind mount keeps its source's st_dev.
@@ -44,7 +45,7 @@ func mountID(fd int) (string, error) {
 	return string(id), err
 }
 
-func renameNoReplace(dir int, from, to string) error {
+func (ordinary) rename(dir int, from, to string) error {
 	if android {
 		return errors.ErrUnsupported
 	}
