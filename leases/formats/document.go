@@ -26,7 +26,7 @@ func newDocument(name string, content []byte) *document {
 	d := &document{name: name, text: string(content)}
 	// gjson is quicker, but recurses as deep as a large record cares to nest.
 	if small := len(trimmed) < 4096; structured && (small && gjson.Valid(d.text) || !small && json.Valid(trimmed)) {
-		d.isJSON, d.top = true, membersOf(gjson.Parse(d.text))
+		d.isJSON, d.top = true, membersOf(d.text)
 	}
 	return d
 }
@@ -136,25 +136,25 @@ func (d *document) line(n int) string {
 
 // walk follows a JSON path to a string, number or boolean.
 func (d *document) walk(path string) string {
-	var at gjson.Result
+	var raw string
 	for members, rest, deeper := d.top, path, true; deeper; {
 		var step string
 		step, rest, deeper = strings.Cut(rest, ".")
-		at = gjson.Result{}
-		for i := range members {
-			if m := &members[i]; m.key == step {
+		raw = ""
+		for _, m := range members {
+			if m.key == step {
 				// Parsers disagree on which of two wins, so neither does.
-				if at.Exists() && at.Raw != m.value.Raw {
+				if raw != "" && raw != m.raw {
 					d.fail("the key " + strconv.Quote(path) + " appears twice, with different values")
 				}
-				at = m.value
+				raw = m.raw
 			}
 		}
 		if deeper {
-			members = membersOf(at)
+			members = membersOf(raw)
 		}
 	}
-	switch at.Type {
+	switch at := gjson.Parse(raw); at.Type {
 	case gjson.String:
 		return at.Str
 	case gjson.Null, gjson.JSON:
@@ -165,12 +165,10 @@ func (d *document) walk(path string) string {
 }
 
 // member is an object's or, with its index for a key, an array's.
-type member struct {
-	key   string
-	value gjson.Result
-}
+type member struct{ key, raw string }
 
-func membersOf(parent gjson.Result) []member {
+func membersOf(raw string) []member {
+	parent := gjson.Parse(raw)
 	if parent.Type != gjson.JSON {
 		return nil
 	}
@@ -179,7 +177,7 @@ func membersOf(parent gjson.Result) []member {
 		if key.Type == gjson.Number {
 			key.Str = strconv.Itoa(len(members))
 		}
-		members = append(members, member{key.Str, value})
+		members = append(members, member{key.Str, value.Raw})
 		return true
 	})
 	return members

@@ -46,7 +46,8 @@ func start() {
 			return time.Since(began)
 		}
 	}
-	race(scaled(15), entrant{"C floor", trial(floor, dir)}, entrant{fmt.Sprintf("pidfd, %d leases", scaled(10_000)), trial(watching(dir)...)})
+	race(scaled(15), entrant{"C floor", trial(floor, dir)}, entrant{"C, reading each start time too", trial(floor, dir, "look")},
+		entrant{fmt.Sprintf("pidfd, %d leases", scaled(10_000)), trial(watching(dir)...)})
 }
 
 // idle runs its sidecars as users do, on every CPU, for long enough to take in

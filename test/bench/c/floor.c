@@ -1,5 +1,6 @@
-// floor DIR: the least that frees a prime-agent lease safely when its owner
-// exits. It judges nothing, keeps no journal and writes no event.
+// floor DIR [look]: the least that frees a prime-agent lease when its owner exits.
+// It judges nothing, keeps no journal and writes no event. With "look" it also
+// reads each owner's /proc/PID/stat, as any check for a reused pid has to.
 #define _GNU_SOURCE
 #include <dirent.h>
 #include <fcntl.h>
@@ -18,7 +19,7 @@ struct lease {
 	int length, pidfd;
 };
 
-static int epoll;
+static int epoll, look;
 
 static int load(const char *name, char *record)
 {
@@ -37,7 +38,15 @@ static void pin(const char *name)
 	struct lease *l = calloc(1, sizeof *l);
 	strcpy(l->name, name);
 	l->length = load(name, l->record);
-	l->pidfd = syscall(SYS_pidfd_open, atoi(strstr(l->record, "\"pid\":") + 6), 0);
+	int pid = atoi(strstr(l->record, "\"pid\":") + 6);
+	l->pidfd = syscall(SYS_pidfd_open, pid, 0);
+	if (look) {
+		char text[1024];
+		sprintf(text, "/proc/%d/stat", pid);
+		int fd = open(text, O_RDONLY);
+		if (read(fd, text, sizeof text) < 0 || close(fd))
+			exit(1);
+	}
 	epoll_ctl(epoll, EPOLL_CTL_ADD, l->pidfd, &(struct epoll_event){EPOLLIN, {l}});
 }
 
@@ -61,7 +70,8 @@ int main(int argc, char **argv)
 	struct rlimit limit;
 	getrlimit(RLIMIT_NOFILE, &limit);
 	limit.rlim_cur = limit.rlim_max;
-	if (argc != 2 || chdir(argv[1]) || setrlimit(RLIMIT_NOFILE, &limit))
+	look = argc > 2;
+	if (argc < 2 || chdir(argv[1]) || setrlimit(RLIMIT_NOFILE, &limit))
 		return 2;
 	int inotify = inotify_init();
 	inotify_add_watch(inotify, ".", IN_MOVED_TO);
