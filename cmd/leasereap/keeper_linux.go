@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"os/signal"
 	"runtime"
+	"syscall"
+	"time"
 
 	"github.com/leasereap/leasereap/leases"
 	"github.com/leasereap/leasereap/leases/owner"
@@ -14,9 +16,9 @@ import (
 
 // startKeeper starts a process that keeps lock open for as long as pid lives. If
 // we are killed and the command has closed its descriptors, that is all that a
-// contender in another pid namespace has to go by. Only Linux has those.
+// contender in another pid namespace has to go by.
 func startKeeper(self string, lock *os.File, pid int) (*exec.Cmd, error) {
-	if runtime.GOOS != "linux" || lock == nil {
+	if runtime.GOOS == "android" || lock == nil {
 		return nil, nil
 	}
 	command, err := owner.Identify(pid)
@@ -28,7 +30,8 @@ func startKeeper(self string, lock *os.File, pid int) (*exec.Cmd, error) {
 		return nil, err
 	}
 	keeper := exec.Command(self, "__keep", string(identity))
-	keeper.Stdin = lock
+	// In a group of its own, it outlives a kill of ours and can let go quickly.
+	keeper.Stdin, keeper.SysProcAttr = lock, &syscall.SysProcAttr{Setpgid: true}
 	if err := keeper.Start(); err != nil {
 		return nil, err
 	}
@@ -42,5 +45,9 @@ func keep(args []string) error {
 	if err := json.Unmarshal([]byte(args[0]), &command); err != nil {
 		return usage(err)
 	}
-	return owner.Wait(context.Background(), command)
+	err := owner.Wait(context.Background(), command)
+	// An exit would drop the lock only after our memory, and take the successor's CPU.
+	os.Stdin.Close()
+	time.Sleep(10 * time.Millisecond)
+	return err
 }
