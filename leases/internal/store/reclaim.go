@@ -16,7 +16,9 @@ func (f *Folder) Capture(e Entry, reason leases.Reason) (Tombstone, error) {
 
 	// 1. Take the program's guard, so that it does not replace the record now.
 	g, err := f.takeGuard(e.Format.Guard, e.Name)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) { // the folder has been deleted
+		return t, ErrChanged
+	} else if err != nil {
 		return t, err
 	}
 	defer g.drop()
