@@ -11,8 +11,8 @@ TOOLS := $(CURDIR)/.cache
 LINT  := $(TOOLS)/golangci-lint-v2.15.0/golangci-lint
 NFPM  := $(TOOLS)/nfpm-v2.48.0/nfpm
 
-.PHONY: build test lint demo cross dist bench clean
-.PHONY: test-node test-programs test-package test-chaos test-kernel test-wine test-android
+.PHONY: build test lint demo cross dist bench soak clean
+.PHONY: test-race test-node test-programs test-package test-chaos test-kernel test-wine test-android
 
 build:
 	$(GOBUILD) -o bin/leasereap ./cmd/leasereap
@@ -45,8 +45,17 @@ demo: build
 bench: build
 	go run ./test/bench $(BENCH)
 
+# Root.
+SOAK ?= 10m
+soak:
+	SOAK=$(SOAK) $(RIG) -timeout 0 -v -run TestSoak ./test
+
 clean:
 	rm -rf bin dist
+
+# A C compiler. The binary under test has the detector too.
+test-race:
+	CGO_ENABLED=1 go test -race ./...
 
 # Node and npm.
 test-node:

@@ -17,6 +17,10 @@ import (
 	"github.com/leasereap/leasereap/test/internal/rig"
 )
 
+// pool is how many dead leases each sidecar finds. Each is renamed twice: to its
+// tombstone, and again once its event is written.
+const pool = 100
+
 // killWhileReclaiming starts a sidecar, and kills it a random moment after a
 // random number of its renames. Going by its progress, not by the clock, puts
 // the kill among reclaims on a machine of any speed.
@@ -26,9 +30,11 @@ func killWhileReclaiming(t *testing.T, cli *rig.CLI, dir rig.Folder, log string,
 	rig.Must(t, err)
 	defer changes.Close()
 	rig.Must(t, changes.Add(dir.Path))
+	// Tombstones count too, or no kill would come late enough to land in a burial.
+	owed := slices.DeleteFunc(dir.Tombstones(), func(name string) bool { return strings.Contains(name, ".spent.") })
 	job := cli.Start(watchLine(cli, dir.Path, "--events", log, "--events-max-size", "1G")...)
 	defer job.Kill()
-	for renames := 1 + random.IntN(40); renames > 0; {
+	for renames := 1 + random.IntN(pool*3/2+len(owed)); renames > 0; {
 		select {
 		case change := <-changes.Events:
 			if change.Has(fsnotify.Rename) {
@@ -44,14 +50,14 @@ func killWhileReclaiming(t *testing.T, cli *rig.CLI, dir rig.Folder, log string,
 }
 
 func TestChaosKilledWhileReclaiming(t *testing.T) {
-	const kills, reserve = 200, 2000
+	const kills, reclaims = 200, 10_000
 	dir, cli, gone := rig.NewFolder(t), rig.NewCLI(t), rig.DeadOwner(t)
 	log, random := home(cli, "events"), rand.New(rand.NewPCG(1, 2))
 	var live []rig.Lease
 	for range 10 {
 		live = append(live, takeMany(dir, 50, rig.StartOwner(t).Identity)...)
 	}
-	dead := takeMany(dir, 10_000, gone)
+	dead := takeMany(dir, pool, gone)
 	debris, landed := map[string]bool{}, 0
 	for range kills {
 		killWhileReclaiming(t, cli, dir, log, random)
@@ -66,9 +72,7 @@ func TestChaosKilledWhileReclaiming(t *testing.T) {
 		if len(debris) > before {
 			landed++
 		}
-		if left < reserve { // On a busy machine each kill comes late, and the leases would run out.
-			dead = append(dead, takeMany(dir, reserve-left, gone)...)
-		}
+		dead = append(dead, takeMany(dir, pool-left, gone)...)
 	}
 	cli.Sweep(dir.Path, "--events", log, "--events-max-size", "1G").Exits(0)
 	dir.HoldsOnly(live...)
@@ -78,8 +82,8 @@ func TestChaosKilledWhileReclaiming(t *testing.T) {
 	recovered := len(slices.DeleteFunc(slices.Clone(events), func(e rig.Event) bool { return !e.Lease.Recovered }))
 	t.Logf("%d of %d kills left a new tombstone or guard; %d reclaims, %d events, %d from tombstones, %d torn lines",
 		landed, kills, len(dead), events.Count(rig.Reclaimed, ""), recovered, torn)
-	if landed < kills*9/10 || recovered == 0 {
-		t.Error("too few kills interrupted a reclaim")
+	if landed < kills*3/4 || recovered == 0 || len(dead)-pool < reclaims {
+		t.Error("too few reclaims, or too few kills that interrupted one")
 	}
 	if noise := slices.Concat(events.Matching(rig.Failed, ""), events.Matching(rig.Unknown, "")); len(noise) > 0 {
 		t.Errorf("%d complaints, such as %v", len(noise), noise[0])

@@ -37,24 +37,30 @@ func TestFolderIsReplaced(t *testing.T) {
 	}
 }
 
-func TestFolderEventsOverflow(t *testing.T) {
-	t.Parallel()
+// overflow fills the inotify queue of a frozen sidecar.
+func overflow(t *testing.T, dir rig.Folder) {
+	t.Helper()
 	limit, err := os.ReadFile("/proc/sys/fs/inotify/max_queued_events")
 	rig.Must(t, err)
 	queue, err := strconv.Atoi(strings.TrimSpace(string(limit)))
 	rig.Must(t, err)
+	from, to := filepath.Join(dir.Path, "a"), filepath.Join(dir.Path, "b")
+	rig.Must(t, os.WriteFile(from, nil, 0o600))
+	for range queue/2 + 1 { // A rename is two events.
+		rig.Must(t, os.Rename(from, to))
+		from, to = to, from
+	}
+	rig.Must(t, os.Remove(from))
+}
+
+func TestFolderEventsOverflow(t *testing.T) {
+	t.Parallel()
 	dir, owner := rig.NewFolder(t), rig.StartOwner(t)
 	w := rig.NewCLI(t).Watch(dir.Path)
 
 	var dead, live rig.Lease
 	w.Frozen(func() {
-		from, to := filepath.Join(dir.Path, "a"), filepath.Join(dir.Path, "b")
-		rig.Must(t, os.WriteFile(from, nil, 0o600))
-		for range queue/2 + 1 { // A rename is two events.
-			rig.Must(t, os.Rename(from, to))
-			from, to = to, from
-		}
-		rig.Must(t, os.Remove(from))
+		overflow(t, dir)
 		// The queue is full, so nothing tells of these two.
 		dead, live = dir.Take("dead", rig.DeadOwner(t)), dir.Take("live", owner.Identity)
 	})

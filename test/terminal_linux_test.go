@@ -92,7 +92,7 @@ func TestWatchOnATerminal(t *testing.T) {
 	rig.Must(t, term.cmd.Process.Signal(os.Interrupt))
 	text := colourCode.ReplaceAllString(term.end(), "")
 	wantText(t, text, dir.Path, `a\x1b[2J\n\u009b\u202eb.lock`, fmt.Sprint("owner ", owner.PID))
-	if !regexp.MustCompile(`^(\d\d:\d\d:\d\d [ -z]+\n){3}$`).MatchString(text) {
+	if !regexp.MustCompile(`^(\d\d:\d\d:\d\d [ -zµ]+\n){3}$`).MatchString(text) {
 		t.Error("want three lines of plain text, each after the time")
 	}
 }

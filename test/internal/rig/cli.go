@@ -37,7 +37,7 @@ func (c *CLI) command(args []string) *exec.Cmd {
 	for _, key := range []string{"XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "APPDATA", "LOCALAPPDATA"} {
 		env = append(env, key+"="+filepath.Join(c.Home, strings.ToLower(key)))
 	}
-	env = append(env, "PATH="+os.Getenv("PATH"))
+	env = append(env, "PATH="+os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0 halt_on_error=1")
 	program := c.Program
 	if program == nil {
 		program = []string{Binary(c.t)}

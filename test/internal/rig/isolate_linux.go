@@ -28,11 +28,25 @@ const (
 // before, so call Isolate first, and once.
 func Isolate(t *testing.T, body func()) {
 	t.Helper()
+	isolate(t, 0, body)
+}
+
+// IsolateFor is [Isolate] for a body that runs for a set time, and whose log is
+// its result.
+func IsolateFor(t *testing.T, span time.Duration, body func()) {
+	t.Helper()
+	if log := isolate(t, span, body); log != nil {
+		t.Logf("%s", log)
+	}
+}
+
+func isolate(t *testing.T, span time.Duration, body func()) (log []byte) {
+	t.Helper()
 	if isolated() {
 		spareThreads()
 		DeadOwner(t) // The first start of a process also forks a probe, which would take a chosen pid.
 		body()
-		return
+		return nil
 	}
 	levels := strings.Split(t.Name(), "/")
 	for i, name := range levels {
@@ -41,16 +55,17 @@ func Isolate(t *testing.T, body func()) {
 	// The temporary folder is ours, so that it goes even if the copy crashes.
 	env := append(os.Environ(), isolatedEnv+"=1", binEnv+"="+Binary(t), "TMPDIR="+TempDir(t))
 	out, err := Sandbox{Container: true}.command(t, env, self(),
-		"-test.v", "-test.timeout="+(4*patience).String(), "-test.run="+strings.Join(levels, "/")).CombinedOutput()
+		"-test.v", "-test.timeout="+(span+4*patience).String(), "-test.run="+strings.Join(levels, "/")).CombinedOutput()
 	ended := func(how string) bool { return bytes.Contains(out, []byte("--- "+how+": "+t.Name()+" (")) }
 	// Indented, so that go test does not take the copy's lines for its own.
-	log := bytes.ReplaceAll(append([]byte("\n"), out...), []byte("\n"), []byte("\n| "))
+	log = bytes.ReplaceAll(append([]byte("\n"), out...), []byte("\n"), []byte("\n| "))
 	switch {
 	case err == nil && ended("SKIP"):
 		t.Skipf("in its namespace:%s", log)
 	case err != nil || !ended("PASS"):
 		t.Fatalf("in its namespace: %v%s", err, log)
 	}
+	return log
 }
 
 func isolated() bool { return os.Getenv(isolatedEnv) != "" && os.Getpid() == 1 }

@@ -19,6 +19,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -92,13 +94,22 @@ func build() (string, error) {
 	if buildDir, err = sharedTempDir(); err != nil {
 		return "", err
 	}
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", buildDir, "./cmd/leasereap")
-	cmd.Dir = root
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	race, cgo := "-race=false", "CGO_ENABLED=0"
+	if racing() {
+		race, cgo = "-race", "CGO_ENABLED=1"
+	}
+	cmd := exec.Command("go", "build", race, "-buildvcs=false", "-o", buildDir, "./cmd/leasereap")
+	cmd.Dir, cmd.Env = root, append(os.Environ(), cgo)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build leasereap: %w\n%s", err, out)
 	}
 	return exec.LookPath(filepath.Join(buildDir, "leasereap"))
+}
+
+// racing reports whether the tests run under the race detector.
+func racing() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
 // noteSources lists the module's folders. go test keys its cache on what a

@@ -83,6 +83,14 @@ func (w *Watch) Events() Events {
 	return slices.Clone(w.events)
 }
 
+// Drain returns the events so far, and forgets them.
+func (w *Watch) Drain() (events Events) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	events, w.events = w.events, nil
+	return events
+}
+
 // Expect waits for an event that matches as in [Events.Matching], and returns
 // the first.
 func (w *Watch) Expect(action, path string) Event {
