@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -46,6 +47,7 @@ func killWhileReclaiming(t *testing.T, cli *rig.CLI, dir rig.Folder, log string,
 	}
 	// A sleep would be coarser than the steps of a reclaim.
 	for until := time.Now().Add(time.Duration(random.IntN(300)) * time.Microsecond); time.Now().Before(until); {
+		runtime.Gosched()
 	}
 }
 

@@ -112,7 +112,7 @@ func TestEBPFHearsAProcessThatIsExitingAlready(t *testing.T) {
 	l, exits := startLedger(t, f, false)
 	id, held := startBigOwner(t)
 	killOwned(t, id)
-	for !exiting(id.PID) {
+	for !process.Exiting(id.PID) {
 		time.Sleep(100 * time.Microsecond)
 	}
 	if err := l.Watch(id); err == nil {

@@ -88,7 +88,7 @@ func (l *ledger) Watch(id process.Identity) error {
 		l.forget(e)
 		return process.ErrGone
 	}
-	if e.hidden || exiting(id.PID) { // its notice may have come and gone
+	if e.hidden || process.Exiting(id.PID) { // its notice may have come and gone
 		l.schedule(e)
 		l.rouse()
 	}
@@ -251,7 +251,7 @@ func (l *ledger) look(e *entry) (process.Exit, bool) {
 		return l.report(e, now, false), true
 	case hidden && e.doubted:
 		return l.report(e, now, true), true
-	case hidden, e.ended && known, exiting(e.id.PID): // a hidden process may be a zombie already
+	case hidden, e.ended && known, process.Exiting(e.id.PID): // a hidden process may be a zombie already
 		l.due[e] = now.Add(min(max(now.Sub(e.since)/4, shortestPause), longestPause))
 	case !known && (e.doubted || e.hidden): // the pid may have changed hands
 		return l.report(e, now, true), true

@@ -27,8 +27,8 @@ func isUUID(s string) bool {
 }
 
 // Decode reads an entry from its name and its content: a file's bytes, a link's
-// target, or a row as a JSON object; nil if there is none. It returns false if the entry is no record
-// of this format. A record that it cannot understand has a Problem.
+// target, or a row as a JSON object; nil if there is none. It returns false if the
+// entry is no record of this format. One that it cannot understand has a Problem.
 func (f *Format) Decode(name string, content []byte) (Reading, bool) {
 	d := newDocument(name, content)
 	// A torn record may be one that Only would hold for, were it whole.

@@ -15,6 +15,7 @@ type stat struct {
 	state   byte
 	parent  int
 	kernel  bool // PF_KTHREAD
+	exiting bool // PF_EXITING
 	threads int
 	start   uint64
 	thread  bool // no exit signal, as in a thread that leads no process
@@ -26,16 +27,26 @@ var errStat = errors.New("malformed /proc/PID/stat")
 var ownPID = os.Getpid()
 
 func readStat(pid int) (stat, error) {
-	name := "stat"
 	if pid == ownPID { // qemu-user makes our own stat up, but not our main thread's
-		name = "task/" + strconv.Itoa(pid) + "/stat"
+		return readStatFile(pid, "task/"+strconv.Itoa(pid)+"/stat")
 	}
-	var buf [1536]byte
-	text, err := readProc(pid, name, buf[:])
+	return readStatFile(pid, "stat")
+}
+
+// readStatFile reads /proc/PID/name in three system calls; os.ReadFile takes
+// twice that, and polling pays it for every owner.
+func readStatFile(pid int, name string) (stat, error) {
+	fd, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/"+name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return stat{}, err
 	}
-	return parseStat(text)
+	defer unix.Close(fd)
+	var buf [1536]byte
+	n, err := unix.Read(fd, buf[:])
+	if err != nil {
+		return stat{}, err
+	}
+	return parseStat(buf[:n])
 }
 
 func parseStat(text []byte) (stat, error) {
@@ -55,11 +66,13 @@ func parseStat(text []byte) (stat, error) {
 		valid = valid && err == nil
 		return v
 	}
-	const kernelThread = 0x00200000
+	const kernelThread, exiting = 0x00200000, 0x4
+	flags := number(9, 32)
 	s := stat{
 		name:    string(text[open+1 : end]),
 		parent:  int(number(4, 31)),
-		kernel:  number(9, 32)&kernelThread != 0,
+		kernel:  flags&kernelThread != 0,
+		exiting: flags&exiting != 0,
 		threads: int(number(20, 31)),
 		start:   number(22, 64),
 		thread:  string(field[38]) == "-1",
@@ -74,19 +87,4 @@ func parseStat(text []byte) (stat, error) {
 		s.status = WaitStatus(uint32(word))
 	}
 	return s, nil
-}
-
-// readProc reads the start of /proc/PID/name in three system calls; os.ReadFile
-// takes twice that, and polling pays it for every owner.
-func readProc(pid int, name string, buf []byte) ([]byte, error) {
-	fd, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/"+name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer unix.Close(fd)
-	n, err := unix.Read(fd, buf)
-	if err != nil {
-		return nil, err
-	}
-	return buf[:n], nil
 }

@@ -52,9 +52,6 @@ func (v *Vigil) Weigh(e store.Entry) leases.Verdict {
 	return v.verdict
 }
 
-// Facts returns the evidence for the last verdict.
-func (v *Vigil) Facts() leases.Facts { return v.facts }
-
 // Sleep blocks until the last verdict may have changed, or ctx is done.
 func (v *Vigil) Sleep(ctx context.Context) error {
 	if changed, err := v.pin(); changed || err != nil {

@@ -1,0 +1,21 @@
+package process
+
+import (
+	"os"
+	"slices"
+	"strconv"
+)
+
+// Exiting reports whether none of the process's threads could be seen that has
+// yet to begin its exit. It is a reason to look again, never proof of death.
+func Exiting(pid int) bool {
+	staying := func(thread string) bool {
+		s, err := readStatFile(pid, "task/"+thread+"/stat")
+		return err == nil && !s.exiting
+	}
+	if staying(strconv.Itoa(pid)) {
+		return false
+	}
+	threads, _ := os.ReadDir("/proc/" + strconv.Itoa(pid) + "/task")
+	return !slices.ContainsFunc(threads, func(thread os.DirEntry) bool { return staying(thread.Name()) })
+}
