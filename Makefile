@@ -40,7 +40,7 @@ dist: $(NFPM)
 demo: build
 	@sh test/demo.sh bin/leasereap
 
-# A C compiler, procps and util-linux; root for eBPF and netlink. About 8 minutes.
+# A C compiler, procps and util-linux; root for eBPF and netlink. About 16 minutes.
 # BENCH=-quick only shows that it runs, and BENCH=latency picks one part.
 bench: build
 	go run ./test/bench $(BENCH)

@@ -110,7 +110,7 @@ func sweep() {
 
 // storm times unrelated exits with each back end listening on the same CPU.
 func storm() {
-	exits := scaled(10_000)
+	exits := scaled(1000)
 	dir := newFolder()
 	defer newCrowd(dir, 1).kill()
 	beside := func(backend string) entrant {
@@ -128,5 +128,5 @@ func storm() {
 	if privileged() {
 		entrants = append(entrants, beside("ebpf"), beside("netlink"))
 	}
-	race(scaled(9), entrants...)
+	race(scaled(99), entrants...)
 }
