@@ -81,6 +81,24 @@ func wantGuardRespected(t *testing.T, guard string, take func(path string) (drop
 	return path + ".guard"
 }
 
+// A copy may keep its template's mtime, which is older than the owner.
+func TestDirectoryIsAsYoungAsItsLastChange(t *testing.T) {
+	t.Parallel()
+	cli := rig.NewCLI(t)
+	lease := home(cli, fmt.Sprint("jobs/job.", rig.StartOwner(t).PID))
+	backdate(t, put(t, filepath.Join(lease, "info"), "template"), 30*24*time.Hour)
+	configure(t, cli, `[format.job]
+kind = "directory"
+match = ["job.*"]
+record = "info"
+atomic = true
+pid = { name = '^job\.(\d+)$' }
+`+source("job", home(cli, "jobs")))
+	wantRow(t, cli, lease, "alive")
+	cli.Sweep().Exits(0)
+	wantKept(t, lease)
+}
+
 func TestDeclaredMkdirGuard(t *testing.T) {
 	t.Parallel()
 	wantGuardRespected(t, `{ kind = "mkdir", name = "{name}.guard" }`, func(path string) func() {

@@ -10,6 +10,23 @@ import (
 	"github.com/leasereap/leasereap/test/internal/rig"
 )
 
+// Sources that read a lease by different lists of formats have to agree on its id.
+func TestOwnLeaseHasOneIDUnderEverySource(t *testing.T) {
+	t.Parallel()
+	dir, cli, owner := rig.NewFolder(t), rig.NewCLI(t), rig.StartOwner(t)
+	path := filepath.Join(dir.Path, "a.lock")
+	cli.Run("acquire", path, "--pid", fmt.Sprint(owner.PID)).Exits(0)
+	w := cli.Watch(dir.Path)
+	w.HangUp()
+	owner.Kill()
+	rig.Eventually(t, "a tombstone", func() bool { return len(dir.Tombstones()) == 1 })
+	w.Kill()
+	id := filepath.Ext(dir.Tombstones()[0])[1:]
+	if got := cli.Sweep("leasereap="+dir.Path).Exits(0).Events().Matching(rig.Reclaimed, path); len(got) != 1 || got[0].Event.ID != id {
+		t.Errorf("want one event with the id %s, got %v", id, got)
+	}
+}
+
 func TestNextStartReportsATombstone(t *testing.T) {
 	t.Parallel()
 	rig.EachBackend(t, func(t *testing.T, backend string) {

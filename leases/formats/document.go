@@ -14,8 +14,8 @@ import (
 // the cause but never quote the text, which may hold secrets.
 type document struct {
 	name, text string
-	isJSON     bool // text is a valid JSON object or array
-	top        []member
+	isJSON     bool     // text is a valid JSON object or array
+	top        []member // all of a small one's
 	problem    string
 }
 
@@ -25,8 +25,10 @@ func newDocument(name string, content []byte) *document {
 	structured := len(trimmed) > 0 && (trimmed[0] == '{' || trimmed[0] == '[')
 	d := &document{name: name, text: string(content)}
 	// gjson is quicker, but recurses as deep as a large record cares to nest.
-	if small := len(trimmed) < 4096; structured && (small && gjson.Valid(d.text) || !small && json.Valid(trimmed)) {
-		d.isJSON, d.top = true, membersOf(d.text)
+	if len(trimmed) >= 4096 {
+		d.isJSON = structured && json.Valid(trimmed)
+	} else if d.isJSON = structured && gjson.ValidBytes(trimmed); d.isJSON {
+		d.top = membersOf(d.text, func(string) bool { return true })
 	}
 	return d
 }
@@ -136,10 +138,14 @@ func (d *document) line(n int) string {
 
 // walk follows a JSON path to a string, number or boolean.
 func (d *document) walk(path string) string {
-	var raw string
-	for members, rest, deeper := d.top, path, true; deeper; {
-		var step string
-		step, rest, deeper = strings.Cut(rest, ".")
+	if !d.isJSON {
+		return ""
+	}
+	raw, members := d.text, d.top
+	for step := range strings.SplitSeq(path, ".") {
+		if members == nil {
+			members = membersOf(raw, func(key string) bool { return key == step })
+		}
 		raw = ""
 		for _, m := range members {
 			if m.key == step {
@@ -150,9 +156,7 @@ func (d *document) walk(path string) string {
 				raw = m.raw
 			}
 		}
-		if deeper {
-			members = membersOf(raw)
-		}
+		members = nil
 	}
 	switch at := gjson.Parse(raw); at.Type {
 	case gjson.String:
@@ -167,17 +171,19 @@ func (d *document) walk(path string) string {
 // member is an object's or, with its index for a key, an array's.
 type member struct{ key, raw string }
 
-func membersOf(raw string) []member {
+func membersOf(raw string, wanted func(key string) bool) []member {
 	parent := gjson.Parse(raw)
 	if parent.Type != gjson.JSON {
 		return nil
 	}
-	members := make([]member, 0, 8)
+	members, index := make([]member, 0, 8), 0
 	parent.ForEach(func(key, value gjson.Result) bool {
 		if key.Type == gjson.Number {
-			key.Str = strconv.Itoa(len(members))
+			key.Str = strconv.Itoa(index)
 		}
-		members = append(members, member{key.Str, value.Raw})
+		if index++; wanted(key.Str) {
+			members = append(members, member{key.Str, value.Raw})
+		}
 		return true
 	})
 	return members

@@ -124,8 +124,8 @@ func matchAny(patterns []string, name string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool { return match(pattern, name) })
 }
 
-// match is path.Match for a name with no slash. That tries a star at each length
-// in turn, which on long names costs more than reading the record does.
+// match is path.Match for a name with no slash. path.Match tries a star at each
+// length in turn, which on long names costs more than reading the record.
 func match(pattern, name string) bool {
 	head, rest, starred := strings.Cut(pattern, "*")
 	if !starred || strings.ContainsAny(pattern, `?[\`) {

@@ -52,8 +52,12 @@ func (direct) rmdir(dir int, name string) error {
 func (direct) stat(fd int, name string) (Info, error) {
 	var buf [128]byte
 	var st unix.Stat_t
+	flags := unix.AT_SYMLINK_NOFOLLOW
+	if name == "" {
+		flags = unix.AT_EMPTY_PATH
+	}
 	_, err := result(unix.RawSyscall6(unix.SYS_NEWFSTATAT, uintptr(fd), uintptr(cString(buf[:], name)),
-		uintptr(unsafe.Pointer(&st)), unix.AT_SYMLINK_NOFOLLOW|unix.AT_EMPTY_PATH, 0, 0))
+		uintptr(unsafe.Pointer(&st)), uintptr(flags), 0, 0))
 	return infoOf(&st), err
 }
 

@@ -18,7 +18,7 @@ import (
 // Folder is a Store whose records are a directory's entries.
 type Folder struct {
 	Dir *dirfd.Dir
-	// Formats are tried in turn. They agree on Kind, Record and Atomic.
+	// Formats are tried in turn. They agree on Kind, Record and selfContained.
 	Formats []*formats.Format
 	// Only, if not empty, is a pattern that narrows the folder. If Named is set,
 	// what it matches need not match the formats' patterns.
@@ -117,7 +117,7 @@ func (f *Folder) decode(name string, s *sight) (Entry, error) {
 // sight is one look at an entry, with nothing parsed.
 type sight struct {
 	// file is what holds the record: entry itself, unless that is a directory
-	// with a record file in it. Of an atomic one, file alone is enough.
+	// with a record file in it. If that is selfContained, entry stays empty.
 	entry, file dirfd.Info
 	content     []byte
 	problem     string
@@ -180,10 +180,15 @@ func (f *Folder) look(name string, probe bool) (s sight, err error) {
 	return s, nil
 }
 
+// selfContained reports whether a directory's own inode and mtime add nothing to
+// its record file: that is never edited, and says who wrote it and when.
+func selfContained(f *formats.Format) bool {
+	return f.Atomic && f.Record != "" && f.Written != nil && f.PID.Name == "" && f.PID.Or == nil
+}
+
 func (s *sight) readDirectory(parent *dirfd.Dir, name string, format *formats.Format, probe bool) error {
 	record := format.Record
-	// What is published whole is identified by its record file, which one call opens.
-	if format.Atomic && record != "" {
+	if selfContained(format) { // one call opens it
 		if file, err := parent.OpenIn(name, record); err == nil {
 			return s.read(file, probe)
 		}
@@ -204,7 +209,7 @@ func (s *sight) readDirectory(parent *dirfd.Dir, name string, format *formats.Fo
 		s.problem = fmt.Sprintf("its %s is %v, not a regular file", record, s.file.Kind)
 	case err != nil:
 		return err
-	case format.Atomic && record != "": // it has turned up since
+	case selfContained(format): // it has turned up since
 		return nil
 	}
 	s.entry, err = dir.Info()
