@@ -187,6 +187,19 @@ func TestFullDiskUnderTheEventFile(t *testing.T) {
 	})
 }
 
+func TestNoRoomForTheEventFileAtTheStart(t *testing.T) {
+	t.Parallel()
+	rig.Isolate(t, func() {
+		disk, fill := smallDisk(t, "nr_inodes=8")
+		dir, cli, log, free := rig.NewFolder(t), rig.NewCLI(t), filepath.Join(disk, "events"), fill(0)
+		lease := dir.Take("session", rig.DeadOwner(t))
+		cli.Start(watchLine(cli, dir.Path, "--events", log)...)
+		awaitFree(t, lease)
+		free()
+		awaitLogged(t, log, rig.Reclaimed, lease.Path)
+	})
+}
+
 func TestFullDiskUnderTheLeases(t *testing.T) {
 	t.Parallel()
 	rig.Isolate(t, func() {

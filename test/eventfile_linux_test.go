@@ -42,6 +42,19 @@ func TestTornLastLineSpoilsNoEvent(t *testing.T) {
 	}
 }
 
+func TestLineTornByAnotherWriterSpoilsNoEvent(t *testing.T) {
+	t.Parallel()
+	dir, cli := rig.NewFolder(t), rig.NewCLI(t)
+	log := home(cli, "events")
+	watchInto(t, cli, log, dir.Path)
+	other, err := os.OpenFile(log, os.O_WRONLY|os.O_APPEND, 0)
+	rig.Must(t, err)
+	defer other.Close()
+	_, err = other.WriteString(`{"@timestamp":"20`)
+	rig.Must(t, err)
+	awaitLogged(t, log, rig.Reclaimed, dir.Take("session", rig.DeadOwner(t)).Path)
+}
+
 func TestEventFileRotation(t *testing.T) {
 	t.Parallel()
 	const reclaims, limit = 60, 8 << 10

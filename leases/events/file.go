@@ -20,6 +20,7 @@ type LogFile struct {
 	mu    sync.Mutex
 	file  *os.File
 	info  fs.FileInfo
+	size  int64 // as we last left it
 	lines lines
 }
 
@@ -31,7 +32,8 @@ func OpenFile(path string, maxSize int64, keep int) (*LogFile, error) {
 		return nil, fmt.Errorf("an event file needs a size of at least %d bytes, and at least one older file", maxLine)
 	}
 	f := &LogFile{path: path, maxSize: maxSize, keep: keep}
-	if err := f.open(); err != nil && !errors.Is(err, syscall.ENXIO) { // a FIFO's reader may come later
+	// A FIFO's reader, or room on the disk, may come later.
+	if err := f.open(); err != nil && !errors.Is(err, syscall.ENXIO) && !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) {
 		return nil, err
 	}
 	return f, nil
@@ -49,13 +51,13 @@ func (f *LogFile) open() error {
 		file.Close()
 		return err
 	}
-	f.file, f.lines = file, lines{w: file, torn: f.torn()}
+	f.file, f.lines, f.size = file, lines{w: file}, 0
 	return nil
 }
 
-// torn reports whether the file ends within a line, as after a crash.
-func (f *LogFile) torn() bool {
-	if !f.info.Mode().IsRegular() || f.info.Size() == 0 {
+// torn reports whether the file ends within a line, as after a writer's crash.
+func (f *LogFile) torn(size int64) bool {
+	if size == 0 {
 		return false
 	}
 	file, err := os.Open(f.path)
@@ -64,7 +66,7 @@ func (f *LogFile) torn() bool {
 	}
 	defer file.Close()
 	var last [1]byte
-	_, _ = file.ReadAt(last[:], f.info.Size()-1)
+	_, _ = file.ReadAt(last[:], size-1)
 	return last[0] != '\n'
 }
 
@@ -79,11 +81,15 @@ func (f *LogFile) Write(e Event) error {
 	size, err := f.follow()
 	if err == nil && size > 0 && size+int64(len(line)) >= f.maxSize && f.info.Mode().IsRegular() {
 		f.rotate()
-		_, err = f.follow()
+		size, err = f.follow()
 	}
 	if err != nil {
 		return err
 	}
+	if f.info.Mode().IsRegular() && size != f.size {
+		f.lines.torn = f.torn(size)
+	}
+	f.size = size + int64(len(line))
 	return f.lines.write(line)
 }
 
