@@ -52,7 +52,7 @@ func killWhileReclaiming(t *testing.T, cli *rig.CLI, dir rig.Folder, log string,
 }
 
 func TestChaosKilledWhileReclaiming(t *testing.T) {
-	const kills, reclaims = 200, 10_000
+	const leastKills, reclaims = 200, 10_000
 	dir, cli, gone := rig.NewFolder(t), rig.NewCLI(t), rig.DeadOwner(t)
 	log, random := home(cli, "events"), rand.New(rand.NewPCG(1, 2))
 	var live []rig.Lease
@@ -60,8 +60,8 @@ func TestChaosKilledWhileReclaiming(t *testing.T) {
 		live = append(live, takeMany(dir, 50, rig.StartOwner(t).Identity)...)
 	}
 	dead := takeMany(dir, pool, gone)
-	debris, landed := map[string]bool{}, 0
-	for range kills {
+	debris, kills, landed := map[string]bool{}, 0, 0
+	for ; kills < leastKills || len(dead)-pool < reclaims; kills++ {
 		killWhileReclaiming(t, cli, dir, log, random)
 		left, before := -len(live), len(debris)
 		for _, name := range dir.Names() {
@@ -84,8 +84,8 @@ func TestChaosKilledWhileReclaiming(t *testing.T) {
 	recovered := len(slices.DeleteFunc(slices.Clone(events), func(e rig.Event) bool { return !e.Lease.Recovered }))
 	t.Logf("%d of %d kills left a new tombstone or guard; %d reclaims, %d events, %d from tombstones, %d torn lines",
 		landed, kills, len(dead), events.Count(rig.Reclaimed, ""), recovered, torn)
-	if landed < kills*3/4 || recovered == 0 || len(dead)-pool < reclaims {
-		t.Error("too few reclaims, or too few kills that interrupted one")
+	if landed < kills*3/4 || recovered == 0 {
+		t.Error("too few kills interrupted a reclaim")
 	}
 	if noise := slices.Concat(events.Matching(rig.Failed, ""), events.Matching(rig.Unknown, "")); len(noise) > 0 {
 		t.Errorf("%d complaints, such as %v", len(noise), noise[0])

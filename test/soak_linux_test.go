@@ -55,6 +55,29 @@ func (s *soak) churn() {
 	}
 }
 
+// interrupt stops the sidecar among the reclaims of one owner's leases, and takes
+// over those that it has not reached, under their guards, as prime-agent would.
+func (s *soak) interrupt() {
+	pid := s.anyPID()
+	s.owners[pid].Strike()
+	time.Sleep(time.Duration(s.random.IntN(5000)) * time.Microsecond)
+	s.sidecar.Frozen(func() {
+		s.succeed(pid)
+		s.dead = slices.DeleteFunc(s.dead, func(old rig.Lease) bool {
+			if !rig.Exists(old.Path) || os.Mkdir(old.GuardPath(), 0o700) != nil {
+				return false
+			}
+			old.Release()
+			next := takeMany(s.dir, 1, s.owners[pid].Identity)[0]
+			rig.Must(s.t, os.Rename(next.Path, old.Path))
+			rig.Must(s.t, os.Remove(old.GuardPath()))
+			next.Path = old.Path
+			s.leases[pid] = append(s.leases[pid], next)
+			return true
+		})
+	})
+}
+
 // replaceFolder moves the leases into a new folder, which then takes the path.
 func (s *soak) replaceFolder() {
 	next, old := s.dir.Path+".next", s.dir.Path+".old"
@@ -117,6 +140,7 @@ func TestSoak(t *testing.T) {
 		}
 		upsets := []func(){
 			s.churn,
+			s.interrupt,
 			func() { s.sidecar.Frozen(s.churn) },
 			func() { s.replaceFolder(); s.churn() },
 			func() { s.sidecar.Frozen(func() { s.replaceFolder(); s.churn() }) },

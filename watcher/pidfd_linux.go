@@ -103,6 +103,9 @@ func (p *pidfds) Watch(id process.Identity) error {
 	return nil
 }
 
+// confirm rests on add, which takes a process with a start only if it sees it running.
+func (p *pidfds) confirm(id process.Identity) bool { return id.Start != 0 && p.Watch(id) == nil }
+
 func (p *pidfds) add(id process.Identity, fd int) error {
 	if fd >= p.ceiling {
 		return errors.New("too few descriptors are left; raise the limit (ulimit -n)")

@@ -171,8 +171,11 @@ func (c *chain) Watch(id process.Identity) error {
 func (c *chain) Confirm(id process.Identity) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	// Only pidfd's Watch refuses a process that it cannot see.
-	return len(c.open) > 0 && c.name == "pidfd" && id.Start != 0 && c.open[0].Watch(id) == nil
+	if len(c.open) == 0 {
+		return false
+	}
+	first, ok := c.open[0].Backend.(interface{ confirm(process.Identity) bool })
+	return ok && first.confirm(id)
 }
 
 func (c *chain) Unwatch(id process.Identity) {

@@ -54,6 +54,25 @@ func TestExitBeforeRegistration(t *testing.T) {
 	})
 }
 
+func TestConfirmTakesOnlyTheVeryProcess(t *testing.T) {
+	eachWatcher(t, func(t *testing.T, s subject) {
+		owner, id := start(t)
+		if s.Confirm(process.Identity{PID: id.PID}) || s.Confirm(process.Identity{PID: id.PID, Start: id.Start + 1}) {
+			t.Fatal("confirmed a process by its pid alone")
+		}
+		if confirmed := s.Confirm(id); confirmed != (s.Name() == "pidfd") {
+			t.Fatalf("Confirm = %v", confirmed)
+		} else if !confirmed {
+			return
+		}
+		owner.Strike()
+		s.wantExit(id)
+		if s.Confirm(id) {
+			t.Error("confirmed a zombie")
+		}
+	})
+}
+
 // Whichever side wins the race, the exit is told once: by Watch or by Exits.
 func TestExitDuringRegistration(t *testing.T) {
 	eachWatcher(t, func(t *testing.T, s subject) {

@@ -21,10 +21,13 @@ func mass() {
 			owners := newCrowd(dir, scaled(10_000))
 			defer owners.kill()
 			defer sidecar(argv(dir)...).kill()
+			var folder unix.Stat_t
+			if check(unix.Stat(dir, &folder)); folder.Nlink <= 2 {
+				panic("this filesystem's link counts do not count subdirectories: set TMPDIR to another")
+			}
 			unix.Sync()
 			began := time.Now()
-			owners.strike()
-			for folder := (unix.Stat_t{Nlink: 3}); folder.Nlink > 2; check(unix.Stat(dir, &folder)) { // it counts subdirectories
+			for owners.strike(); folder.Nlink > 2; check(unix.Stat(dir, &folder)) {
 				pause(5 * time.Millisecond)
 			}
 			return time.Since(began)
