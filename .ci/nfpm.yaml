@@ -9,6 +9,8 @@ license: MIT
 description: |
   Free leases the moment their owners exit
   A sidecar that removes the lock files, pid files and leases of dead processes.
+overrides:
+  deb: {recommends: [procps]} # /bin/kill, for systemctl reload
 contents:
   - {src: leasereap, dst: /usr/bin/leasereap}
   - {src: system.service, dst: /usr/lib/systemd/system/leasereap.service}

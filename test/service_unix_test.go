@@ -107,12 +107,19 @@ func TestServiceRefusesBadInput(t *testing.T) {
 
 func TestServiceThatCouldNotStartIsNotInstalled(t *testing.T) {
 	cli := serviceCLI(t)
-	for cause, arg := range map[string]string{"does not exist on this OS": "--backend=nope", "at least 1": "--events-keep=0", "nope": "--config=nope", "primeagent": "primeagent"} {
+	for cause, arg := range map[string]string{"does not exist on this OS": "--backend=nope", "at least 1": "--events-keep=0", "nope": "--config=nope", "primeagent": "primeagent", "is a folder": "--events=."} {
 		wantText(t, cli.Run("service", "install", "--", arg).Exits(2).Stderr, cause)
 	}
 	if rig.Exists(home(cli, "calls")) {
 		t.Error("the manager was called")
 	}
+}
+
+func TestServiceGetsTheVariablesOfTheConfig(t *testing.T) {
+	cli := serviceCLI(t)
+	cli.Env = append(cli.Env, "APP_RUN=/run/app", "PASSWORD="+rig.Secret)
+	configure(t, cli, source("pidfile", "${APP_RUN}/pids", "hook = { command = ['sh', '-c', 'login ${PASSWORD}'] }"))
+	wantText(t, cli.Run("service", "print", "--manager", "systemd").Exits(0).Stdout, "Environment=APP_RUN=/run/app\n")
 }
 
 func TestServiceInstallAndUninstall(t *testing.T) {

@@ -26,6 +26,8 @@ type config struct {
 	path    string
 	formats map[string]*formats.Format
 	sources []reaper.Source
+	// unexpanded are the sources' paths and hook programs as they were written.
+	unexpanded []string
 }
 
 type configFile struct {
@@ -125,7 +127,10 @@ func parseConfig(path string, text []byte) (*config, error) {
 		if err != nil {
 			return nil, fmt.Errorf("source %d: %w", i+1, err)
 		}
-		c.sources = append(c.sources, sources...)
+		c.sources, c.unexpanded = append(c.sources, sources...), append(c.unexpanded, table.Path)
+		if table.Hook != nil {
+			c.unexpanded = append(c.unexpanded, table.Hook.Command[0])
+		}
 	}
 	return c, nil
 }

@@ -107,6 +107,9 @@ cannot be sure, it says "unknown" and leaves the record alone.`,
 		newIdle(), newManual())
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil { // so that its Args refuse an unknown shell
+		completion.RunE = func(command *cobra.Command, _ []string) error { return command.Help() }
+	}
 	exemplify(root)
 	return root
 }

@@ -17,8 +17,24 @@ func newManual() *cobra.Command {
 		fmt.Printf(".SH SYNOPSIS\n.B leasereap\n.I COMMAND\n[ARG...]\n.SH DESCRIPTION\n%s\n.SH COMMANDS\n", roff(root.Long))
 		manualOf(root)
 		fmt.Println(".SH EXIT STATUS\n0 on success, 1 on failure, 2 on bad usage or config, unless the command says otherwise.")
+		fmt.Print(manualEnd)
 	}}
 }
+
+const manualEnd = `.SH ENVIRONMENT
+.TP
+.B NO_COLOR
+Turns colour off.
+.TP
+.B XDG_CONFIG_HOME
+Takes the place of ~/.config.
+.SH FILES
+.TP
+.I ~/.config/leasereap/config.toml
+The config. The system unit reads /etc/leasereap/config.toml.
+.SH SEE ALSO
+flock(1), and the manual in /usr/share/doc/leasereap.
+`
 
 func manualOf(parent *cobra.Command) {
 	for _, c := range parent.Commands() {

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -41,6 +43,7 @@ func newService() *cobra.Command {
 		})
 		native := map[string]string{"darwin": "launchd", "android": "termux", "windows": "windows"}[runtime.GOOS]
 		command.Flags().StringVar(&f.manager, "manager", cmp.Or(native, "systemd"), "systemd, launchd, termux or windows")
+		offer(command, "manager", "systemd", "launchd", "termux", "windows")
 		command.Flags().BoolVar(&f.system, "system", false, "a unit of the system's systemd, not the user's")
 		return command
 	}
@@ -64,7 +67,7 @@ var absolute = regexp.MustCompile(`^(/|\\\\|[A-Za-z]:[\\/])`)
 // define returns the manager and the definition of `leasereap watch ARGS`. One that
 // is to run here has its config and sources checked too.
 func (f *serviceFlags) define(args []string, here bool) (m manager, definition string, err error) {
-	s := &service{System: f.system, Env: map[string]string{}}
+	s := &service{System: f.system}
 	if m, err = managerFor(f.manager, s); err != nil {
 		return m, "", err
 	}
@@ -74,10 +77,7 @@ func (f *serviceFlags) define(args []string, here bool) (m manager, definition s
 	if err = watch.ParseFlags(args); errors.Is(err, pflag.ErrHelp) {
 		err = errors.New("`leasereap watch --help` lists its arguments")
 	}
-	if err == nil && here {
-		if f.system { // as the unit does
-			_ = os.Setenv("XDG_CONFIG_HOME", "/etc")
-		}
+	if s.Env = f.environment(flags.config); err == nil && here {
 		_, err = flags.check(watch.Flags().Args())
 	}
 	if err != nil {
@@ -102,12 +102,7 @@ func (f *serviceFlags) define(args []string, here bool) (m manager, definition s
 	if s.Command = append(s.Command, args...); watch.Flags().NArg() > 0 || watch.Flags().Changed("config") || watch.Flags().Changed("events") {
 		s.Dir, err = os.Getwd() // their paths may be relative
 	}
-	texts := append([]string{s.Dir}, s.Command...)
-	for _, name := range overrides() {
-		if value := os.Getenv(name); value != "" && !f.system {
-			s.Env[name], texts = value, append(texts, value)
-		}
-	}
+	texts := slices.Concat([]string{s.Dir}, s.Command, slices.Collect(maps.Values(s.Env)))
 	if text := strings.Join(texts, " "); strings.ContainsFunc(text, unicode.IsControl) || !utf8.ValidString(text) {
 		err = errors.New("a service's arguments and paths must be UTF-8, with no control characters")
 	}
@@ -118,16 +113,34 @@ func (f *serviceFlags) define(args []string, here bool) (m manager, definition s
 	return m, definition, err
 }
 
-// overrides names the variables that move the presets' places. A service does
-// not inherit them from the shell.
-func overrides() (names []string) {
-	variable := regexp.MustCompile(`\$\{(\w+):-`)
-	for _, f := range new(config).usable() {
-		for _, match := range variable.FindAllStringSubmatch(strings.Join(f.Paths, " "), -1) {
-			names = append(names, match[1])
+// environment returns the variables that the service needs from the shell: those
+// in the paths of formats and of the config. Where it cannot be given them, they
+// are unset here too, so that a check sees what the service will.
+func (f *serviceFlags) environment(configPath string) map[string]string {
+	if f.system { // as the unit does
+		_ = os.Setenv("XDG_CONFIG_HOME", "/etc")
+	}
+	c, err := loadConfig(configPath)
+	if err != nil { // for the check to report
+		c = &config{}
+	}
+	paths := c.unexpanded
+	for _, format := range c.usable() {
+		paths = append(paths, format.Paths...)
+	}
+	names, env := []string{"XDG_CONFIG_HOME"}, map[string]string{}
+	for _, match := range regexp.MustCompile(`\$\{(\w+)`).FindAllStringSubmatch(strings.Join(paths, " "), -1) {
+		names = append(names, match[1])
+	}
+	for _, name := range names {
+		switch value := os.Getenv(name); {
+		case f.system && name != "XDG_CONFIG_HOME" && name != "HOME":
+			_ = os.Unsetenv(name)
+		case value != "" && !f.system:
+			env[name] = value
 		}
 	}
-	return names
+	return env
 }
 
 func (f *serviceFlags) install(m manager, definition string) (err error) {

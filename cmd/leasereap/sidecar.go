@@ -34,6 +34,7 @@ func (f *reapFlags) register(command *cobra.Command) {
 	f.eventsSize = 32 << 20
 	flags.BoolVar(&f.options.DryRun, "dry-run", false, "report dead records as lease-stale, and change nothing")
 	flags.StringVar(&f.options.Backend, "backend", "auto", "how to hear of exits: auto, "+strings.Join(watcher.Backends(), ", "))
+	offer(command, "backend", append(watcher.Backends(), "auto")...)
 	flags.BoolVar(&f.options.Early, "early", false, "with --backend ebpf: reclaim as an owner begins to exit, while it may still hold ports and kernel locks")
 	flags.DurationVar(&f.options.PollInterval, "poll-interval", time.Second, "how often to look at owners and folders that have to be polled")
 	flags.StringVar(&f.events, "events", "", "append the events to `FILE`")
@@ -59,6 +60,8 @@ func (f *reapFlags) check(args []string) (o reaper.Options, err error) {
 		err = errors.New("--poll-interval: expected a duration above zero")
 	case f.eventsKeep < 1:
 		err = errors.New("--events-keep: expected at least 1")
+	case isDir(f.events):
+		err = fmt.Errorf("--events: expected a file, and %s is a folder", f.events)
 	default:
 		err = watcher.Options{Backend: o.Backend, Early: o.Early}.Check()
 	}
@@ -66,6 +69,11 @@ func (f *reapFlags) check(args []string) (o reaper.Options, err error) {
 		o.Sources, err = f.sources(args)
 	}
 	return o, usage(err)
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 // sidecar wires up a reaper whose events go to out, unless --events names a file.

@@ -36,6 +36,17 @@ func configFlag(command *cobra.Command, path *string) {
 func (f *sourceFlags) register(command *cobra.Command) {
 	configFlag(command, &f.config)
 	command.Flags().StringVar(&f.pidSpace, "pid-space", "auto", `"shared" vouches that every writer's process is visible from here`)
+	offer(command, "pid-space", "auto", "shared")
+	if strings.Contains(command.Use, "SOURCE") {
+		command.ValidArgsFunction = func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+			return slices.DeleteFunc(new(config).formatNames(), func(name string) bool { return !strings.HasPrefix(name, typed) }), cobra.ShellCompDirectiveDefault
+		}
+	}
+}
+
+// offer gives shells a flag's values to complete.
+func offer(command *cobra.Command, flag string, values ...string) {
+	_ = command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
 }
 
 // sources turns SOURCE arguments into checked sources.

@@ -1,4 +1,4 @@
-# Replace the output with your own. The folder of db has to exist.
+# For Fluent Bit 3.2 or later. Replace the output with your own. The folder of db has to exist.
 parsers:
   - name: leasereap
     format: json
