@@ -112,7 +112,8 @@ func (l *ledger) Close() error {
 		return nil
 	}
 	close(l.done)
-	defer l.running.Wait()
+	_ = l.feed.ready().SetReadDeadline(time.Unix(1, 0)) // ends listen, which must not outlive the feed
+	l.running.Wait()
 	return l.feed.Close()
 }
 
