@@ -140,7 +140,7 @@ func TestSoak(t *testing.T) {
 		}
 		upsets := []func(){
 			s.churn,
-			s.interrupt,
+			func() { s.interrupt(); s.churn() }, // later exits show that it has finished with that one
 			func() { s.sidecar.Frozen(s.churn) },
 			func() { s.replaceFolder(); s.churn() },
 			func() { s.sidecar.Frozen(func() { s.replaceFolder(); s.churn() }) },
