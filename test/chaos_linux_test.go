@@ -123,8 +123,9 @@ func TestChaosBacklogBeyondMemory(t *testing.T) {
 	}
 	waiting := dir.Tombstones()
 	w.Resume()
-	for _, name := range waiting {
-		rig.Eventually(t, name+" to go", func() bool { return !rig.Exists(filepath.Join(dir.Path, name)) })
+	// On a slow disk they outlast any one wait, so only a lack of progress fails.
+	for left := len(waiting); left > 0; left = len(dir.Tombstones()) {
+		rig.Eventually(t, "more tombstones to go", func() bool { return len(dir.Tombstones()) <= max(left-wave, 0) })
 	}
 	wantIDsOf(t, waiting, wantDelivered(t, w.Stop(), leases))
 	dir.HoldsOnly()
