@@ -19,7 +19,7 @@ func TestOwnLeaseHasOneIDUnderEverySource(t *testing.T) {
 	w := cli.Watch(dir.Path)
 	w.HangUp()
 	owner.Kill()
-	rig.Eventually(t, "a tombstone", func() bool { return len(dir.Tombstones()) == 1 })
+	rig.Eventually(t, "a tombstone alone", func() bool { return !rig.Exists(path) && len(dir.Names()) == 1 }) // a guard may have our prefix
 	w.Kill()
 	id := filepath.Ext(dir.Tombstones()[0])[1:]
 	if got := cli.Sweep("leasereap="+dir.Path).Exits(0).Events().Matching(rig.Reclaimed, path); len(got) != 1 || got[0].Event.ID != id {
