@@ -20,6 +20,11 @@ type Facts struct {
 	// LostInCrash is set if the record is empty or all NUL bytes, and from before this boot.
 	LostInCrash bool
 
+	// User is the uid of the record's file.
+	User int
+	// UserHidden is set if /proc hides that user's processes from us.
+	UserHidden bool
+
 	// The rest matters only in an Exposed folder.
 
 	// Sibling is set if another container's sidecar is present there, and
@@ -27,8 +32,9 @@ type Facts struct {
 	Sibling, SiblingOutlived bool
 	// Witnessed is set if the record came to name this owner while we watched.
 	Witnessed bool
-	// User is the uid of the record's file.
-	User int
+	// Claimed is set if another container's sidecar has confirmed an owner of its own
+	// for this record. Containers that start together repeat both pids and starts.
+	Claimed bool
 }
 
 // Site is where a record was found, as settled when it was first read.
@@ -36,12 +42,18 @@ type Site struct {
 	// OS is "linux", "android", "darwin" or "windows".
 	OS                    string
 	Host, Boot, Namespace string
+	// Machine is the content of /etc/machine-id.
+	Machine string
 	// Remote marks a network or cross-OS filesystem.
 	Remote bool
+	// Exported marks a local folder that this machine serves to others.
+	Exported bool
 	// Exposed marks a folder that processes outside our pid namespace may use.
 	Exposed bool
 	// Vouched is the operator's word that every writer is visible to us.
 	Vouched bool
+	// SeenOnly marks a place where a dead record is removed only if we saw its owner alive.
+	SeenOnly bool
 	// Arrived marks a record that was written while we watched.
 	Arrived bool
 }
@@ -58,7 +70,7 @@ const (
 
 // Process is something that has a recorded pid.
 type Process struct {
-	// PID is the pid that it knows itself by, and Outer the one that we do.
+	// PID is the recorded pid, which it has in some pid namespace, and Outer its pid in ours.
 	PID, Outer int
 	Name       string
 	// Namespace is its pid namespace, if known. It counts only for a record that names
@@ -71,6 +83,9 @@ type Process struct {
 	Shifts []time.Duration
 	// ShiftUnknown means that a differing Start proves nothing.
 	ShiftUnknown bool
+	// OuterProc marks one in a sandbox whose /proc is not the sandbox's own. What it
+	// reads there as its start is that of a stranger outside, who has the same pid.
+	OuterProc bool
 	// Hidden means that only the pid is known; Foreign, that kill(2) gives
 	// EPERM while /proc gives ENOENT.
 	Hidden, Foreign bool
@@ -82,7 +97,8 @@ type Process struct {
 	Pinned bool
 	// Init marks a whole system's init. A record that says 1 is from a container.
 	Init bool
-	// MayWrite marks one that could have written a Witnessed record: it is not
-	// leasereap, and the file is its user's or ours.
+	// MayWrite marks one that could have written the record: it is not leasereap, the file
+	// is its user's or ours, and it has not slept since before the write. This is found
+	// out only for a Witnessed record in an Exposed folder, and in a SeenOnly place.
 	MayWrite bool
 }

@@ -1,6 +1,7 @@
 package leases
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -23,6 +24,8 @@ func Judge(r Record, f Facts) Verdict {
 		return Verdict{Dead, Rebooted}
 	case best == confirmed:
 		return Verdict{Alive, Confirmed}
+	case f.Claimed:
+		return Verdict{Unknown, cmp.Or(doubt, OtherNamespace)}
 	case f.Exited:
 		return Verdict{Dead, OwnerExited}
 	case f.Note != nil && f.Note.Ended && best <= disproved:
@@ -67,14 +70,16 @@ func (f *Facts) best(r Record) standing {
 	return best
 }
 
-// Suspects returns the processes whose exit could change the verdict. For each
-// recorded pid, those are the confirmed ones, or else all that are not disproved.
+// Suspects returns the processes whose exit could change the verdict: all that are not
+// disproved. A confirmed process rules out the others with its pid, except one that may
+// have recorded the confirmed process's start as its own.
 func Suspects(r Record, f Facts) []Process {
+	confirmedPID := func(pid int) bool {
+		return slices.ContainsFunc(f.Processes, func(p Process) bool { return p.PID == pid && f.standing(r, p) == confirmed })
+	}
 	return slices.DeleteFunc(slices.Clone(f.Processes), func(p Process) bool {
 		s := f.standing(r, p)
-		return s < plausible || s < confirmed && slices.ContainsFunc(f.Processes, func(other Process) bool {
-			return other.PID == p.PID && f.standing(r, other) == confirmed
-		})
+		return s < plausible || s < confirmed && !p.OuterProc && confirmedPID(p.PID)
 	})
 }
 
@@ -103,8 +108,11 @@ func (f *Facts) standing(r Record, p Process) standing {
 		if differ(r.Owner.Namespace, f.Namespace) && differ(r.Owner.Namespace, p.Namespace) {
 			return plausible // containers that start together repeat both pids and starts
 		}
+		if f.otherMachine(r) && !differ(r.Owner.Namespace, f.Namespace) {
+			return plausible // every machine's first pid namespace has the same number
+		}
 		return confirmed
-	case exact && !p.ShiftUnknown && !epochNear(owner.Start.Value, p.Started):
+	case exact && !p.ShiftUnknown && !p.OuterProc && !epochNear(owner.Start.Value, p.Started):
 		return disproved
 	case f.Note.names(p):
 		return plausible
@@ -144,20 +152,24 @@ func inSomeZone(lstart, started time.Time) bool {
 func (f *Facts) doubt(r Record, best standing) Reason {
 	o := r.Owner
 	otherHost := differ(o.Host, f.Host) && !agree(o.Boot, f.Boot)
-	unseen := o.Start.OS == "" && !f.Watched && best <= disproved
+	notedHere := f.Note != nil && f.Note.Here
+	neverFound := !f.Watched && best <= disproved
+	unseen := o.Start.OS == "" && neverFound
 	switch {
-	case differ(o.Start.OS, f.Kernel()), otherHost && differ(o.Boot, f.Boot):
-		return OtherHost // the record refutes whoever vouches for it
-	case f.Vouched && !f.Sibling, f.Note != nil && f.Note.Here, agree(o.Boot, f.Boot) && agree(o.Namespace, f.Namespace):
+	case differ(o.Start.OS, f.Kernel()), otherHost && differ(o.Boot, f.Boot), f.otherMachine(r) && !f.Watched && !notedHere:
+		return OtherHost // --pid-space shared cannot override these
+	case f.Vouched && !f.Sibling, notedHere, agree(o.Boot, f.Boot) && agree(o.Namespace, f.Namespace):
 		return ""
-	case otherHost:
+	case otherHost, f.otherMachine(r):
 		return OtherHost
 	case differ(o.Namespace, f.Namespace):
 		return OtherNamespace
-	case f.Remote:
+	case f.Remote, f.Exported && !agree(o.Host, f.Host):
 		return SharedVolume
 	case f.Exposed && !f.writtenHere(r):
 		return OtherNamespace
+	case f.UserHidden && neverFound && !agree(o.Namespace, f.Namespace):
+		return OtherNamespace // the owner may be in a container of that user's
 	case f.OS == "windows" && unseen && !r.NativePID:
 		return OtherNamespace // as when Git Bash writes its $$
 	case f.Kernel() != "linux" && unseen && f.Arrived:
@@ -166,6 +178,9 @@ func (f *Facts) doubt(r Record, best standing) Reason {
 		return ""
 	}
 }
+
+// otherMachine also holds if this machine has no id, as its programs then record none.
+func (f *Facts) otherMachine(r Record) bool { return r.Machine != "" && !agree(r.Machine, f.Machine) }
 
 // writtenHere reports whether a record in an exposed folder is that of processes
 // beside us. It appeared while we watched, no other container is present, and each of

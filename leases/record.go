@@ -25,6 +25,8 @@ type Record struct {
 	Owner Owner
 	// Command is a second process that keeps the claim alive, or zero.
 	Command Owner
+	// Machine is the id of the writer's machine, or "".
+	Machine string
 	// Problem, if not empty, is why the record cannot be understood.
 	Problem string
 	// Written is the later of the record's own timestamp and its mtime.

@@ -66,9 +66,6 @@ func checkPreset(t *testing.T, preset string, s sample, c sampleCase) {
 		defer rig.Untouched(t, path)()
 	}
 	action, story := rig.Reclaimed, reclaimedExited
-	if !onLinux && c.Source == "" && strings.HasPrefix(c.In[0], "{project}") {
-		s.Reports = true // The project may be shared with a container in a VM.
-	}
 	if s.Reports {
 		action, story = rig.Stale, staleExited
 		for _, path := range records {
@@ -133,6 +130,7 @@ func wantOwnerRead(t *testing.T, m sampleMachine, preset string, s sample, owner
 	for placeholder, got := range map[string]string{
 		"{host}":      r.Owner.Host,
 		"{boot}":      r.Owner.Boot,
+		"{machine}":   r.Machine,
 		"{namespace}": strings.Trim(r.Owner.Namespace, "pid:[]"),
 		"{ticks}":     strings.TrimPrefix(r.Owner.Start.String(), "linux:"),
 	} {

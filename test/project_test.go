@@ -35,15 +35,6 @@ func agentIn(t *testing.T, cli *rig.CLI, project string, owner rig.Identity) str
 	return put(t, home(cli, fmt.Sprint("agent/", owner.PID, ".json")), fmt.Sprintf(`{"pid":%d,"cwd":%s}`, owner.PID, cwd))
 }
 
-// inProjects is what the defaults do with a dead record in a project. Off Linux they
-// only report it, as the project may be shared with a container in a VM.
-func inProjects() (action, next string) {
-	if onLinux {
-		return rig.Reclaimed, "reclaim it"
-	}
-	return rig.Stale, "report it"
-}
-
 func TestProjectsOfASweep(t *testing.T) {
 	t.Parallel()
 	cli, dead := rig.NewCLI(t), rig.DeadOwner(t)
@@ -52,15 +43,14 @@ func TestProjectsOfASweep(t *testing.T) {
 	server := func(project string) string { return put(t, home(cli, project+"/var/run/a.pid"), pidLine(dead)) }
 	served := []string{server("."), server("src/a"), server("work/[id]")}
 	others := []string{server("work/i"), server("src/a/deeper"), server("elsewhere")}
-	action, next := inProjects()
 	for _, path := range served {
 		wantRow(t, cli, path, "dead")
-		wantText(t, cli.Explain(path).Exits(0).Stdout, "'leasereap watch' would "+next)
+		wantText(t, cli.Explain(path).Exits(0).Stdout, "'leasereap watch' would report it")
 	}
 	events := cli.Sweep().Exits(0).Events()
 	wantReclaimed(t, events, agent, reclaimedMissing)
 	for _, path := range served {
-		wantStory(t, events, path, action+" owner-missing")
+		wantStory(t, events, path, staleMissing)
 	}
 	wantKept(t, others...)
 }
@@ -73,26 +63,25 @@ func TestWorkingDirectoryDeepInARepository(t *testing.T) {
 	path := put(t, home(cli, "repo/var/run/a.pid"), pidLine(rig.DeadOwner(t)))
 	sweep := cli.Command(judged(cli, "sweep")...)
 	sweep.Dir = rig.MakeFolder(t, home(cli, "repo/app/models")).Path
-	action, _ := inProjects()
-	wantStory(t, rig.StartJob(t, sweep).Wait().Exits(0).Events(), path, action+" owner-missing")
+	wantStory(t, rig.StartJob(t, sweep).Wait().Exits(0).Events(), path, staleMissing)
 }
 
 func TestProjectIsServedFromWhenAnAgentNamesIt(t *testing.T) {
 	t.Parallel()
-	cli, agent, server := rig.NewCLI(t), rig.StartOwner(t), rig.StartOwner(t)
+	cli, agent := rig.NewCLI(t), rig.StartOwner(t)
 	configure(t, cli, projectFormats)
 	stale := put(t, home(cli, "work/var/run/stale.pid"), pidLine(rig.DeadOwner(t)))
-	live := put(t, home(cli, "work/var/run/live.pid"), pidLine(server.Identity))
+	server, live := serverIn(t, cli, "work")
 	w := cli.Watch()
 	wantKept(t, stale)
 	record := agentIn(t, cli, "work", agent.Identity)
-	action, _ := inProjects()
-	w.Expect(action, stale)
+	w.Expect(rig.Stale, stale)
+	awaitFiledNotes(t, cli, 2)
 	agent.Kill()
 	w.Expect(rig.Reclaimed, record)
 	wantKept(t, live)
 	server.Kill()
-	w.Expect(action, live)
+	w.Expect(rig.Reclaimed, live)
 }
 
 func TestConfigSaysWhetherTheDefaultsApply(t *testing.T) {

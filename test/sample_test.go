@@ -120,11 +120,12 @@ func (m sampleMachine) fill(text string, owner rig.Identity) string {
 	case "windows":
 		prefixed, own = "win:"+nativeStart(owner), "windows:"+nativeStart(owner)
 	}
+	machine, _ := os.ReadFile("/etc/machine-id")
 	return strings.NewReplacer(
 		"{pid}", fmt.Sprint(owner.PID), "{ticks}", nativeStart(owner),
 		"{native_start}", nativeStart(owner), "{prefixed_start}", prefixed, "{own_start}", own,
 		"{boot}", strings.TrimSpace(string(boot)), "{namespace}", strings.Trim(namespace, "pid:[]"),
-		"{host}", hostname(m.t), "{uid}", fmt.Sprint(os.Getuid()), "{secret}", rig.Secret+"token",
+		"{machine}", strings.TrimSpace(string(machine)), "{host}", hostname(m.t), "{uid}", fmt.Sprint(os.Getuid()), "{secret}", rig.Secret+"token",
 		"{now}", time.Now().UTC().Format(time.RFC3339Nano), "{now_ms}", fmt.Sprint(time.Now().UnixMilli()),
 		"{temp}", m.cli.Temp, "{project}", m.project,
 	).Replace(text)

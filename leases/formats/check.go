@@ -206,7 +206,7 @@ func (f *Format) conditions() [6]keyed[Condition] {
 func (f *Format) evidence(yield func(key string, v *Value) bool) {
 	for _, v := range [...]keyed[Value]{
 		{"pid", f.PID}, {"start", f.Start}, {"written", f.Written}, {"host", f.Host}, {"boot", f.Boot}, {"namespace", f.Namespace},
-		{"project", f.Project}, {"command.pid", f.Command.PID}, {"command.start", f.Command.Start},
+		{"machine", f.Machine}, {"project", f.Project}, {"command.pid", f.Command.PID}, {"command.start", f.Command.Start},
 	} {
 		if v.given != nil && !yield(v.key, v.given) {
 			return

@@ -50,7 +50,7 @@ func (f *Format) Decode(name string, content []byte) (Reading, bool) {
 	r := Reading{Keep: d.holds(f.Keep), Locks: d.holds(f.Locked), Project: d.string(f.Project)}
 	r.SelfWritten, r.NativePID = f.SelfWritten, f.NativePIDs
 	r.Owner = leases.Owner{PID: f.pid(d), Host: d.string(f.Host), Namespace: namespace(d.string(f.Namespace))}
-	r.Owner.Start = d.start(f.Start)
+	r.Owner.Start, r.Machine = d.start(f.Start), d.string(f.Machine)
 	if text, from := d.get(f.Command.PID); from != nil {
 		r.Command = leases.Owner{PID: d.pid(text), Start: d.start(f.Command.Start)}
 	}

@@ -51,6 +51,9 @@ type Format struct {
 	Atomic bool `toml:"atomic"`
 	// SelfWritten says that only the owner itself writes its record.
 	SelfWritten bool `toml:"self_written"`
+	// OpensNonblocking says that the program opens its records with O_NONBLOCK, which
+	// fails while another process has a file lease on them.
+	OpensNonblocking bool `toml:"opens_nonblocking"`
 
 	PID       *Value `toml:"pid"`
 	Start     *Value `toml:"start"`
@@ -58,6 +61,7 @@ type Format struct {
 	Host      *Value `toml:"host"`
 	Boot      *Value `toml:"boot"`
 	Namespace *Value `toml:"namespace"`
+	Machine   *Value `toml:"machine"`
 	// Command is a second process that keeps the record alive.
 	Command struct {
 		PID   *Value `toml:"pid"`

@@ -237,11 +237,7 @@ type noRecord string
 func (path noRecord) Error() string   { return string(path) + " is no record of a known format" }
 func (noRecord) Is(target error) bool { return target == fs.ErrNotExist }
 
-func (r foundRecord) site() leases.Site {
-	site := *r.folder.Site(false)
-	site.Vouched = r.terms.Vouched
-	return site
-}
+func (r foundRecord) site() leases.Site { return r.terms.Apply(*r.folder.Site(false)) }
 
 // currentReport reads the record again after any verdict but alive. An owner that has
 // removed or replaced its record since our read, and then exited, has left nothing stale.

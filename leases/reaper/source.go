@@ -37,6 +37,10 @@ type Source struct {
 	Grace *time.Duration
 	// SharedPIDSpace vouches that every writer's process is visible to us.
 	SharedPIDSpace bool
+	// SeenOnly removes a dead record only if its owner was seen alive, by this reaper or
+	// by one that left a note, and reports the others. It suits a project, which may be
+	// shared with a VM or checked in. It has no effect on a container's own root.
+	SeenOnly bool
 	// AnyContents deletes all that a dead lease directory holds, and not only
 	// the files that its format expects.
 	AnyContents bool
@@ -116,7 +120,7 @@ func (s Source) prepare() (*source.Source, error) {
 		return nil, errors.New("grace, expire_unknown_after: expected a duration that is not negative")
 	}
 	checked := &source.Source{
-		OneRecord: s.OneRecord, Name: s.Name, Action: s.Action, Formats: list, Grace: s.Grace,
+		OneRecord: s.OneRecord, SeenOnly: s.SeenOnly, Name: s.Name, Action: s.Action, Formats: list, Grace: s.Grace,
 		ExpireUnknownAfter: s.ExpireUnknownAfter, SharedPIDSpace: s.SharedPIDSpace, AnyContents: s.AnyContents,
 	}
 	if len(s.Hook.Command) > 0 {

@@ -10,9 +10,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// initialNamespace has the same number on every kernel (PROC_PID_INIT_INO).
-const initialNamespace = "pid:[4026531836]"
-
 func namespace() string {
 	name, _ := os.Readlink("/proc/self/ns/pid")
 	return name
@@ -21,7 +18,7 @@ func namespace() string {
 // contained reports whether we run in a container or sandbox.
 var contained = sync.OnceValue(func() bool {
 	name := namespace()
-	return name != "" && name != initialNamespace && !wslDistribution()
+	return name != "" && name != InitialNamespace && !wslDistribution()
 })
 
 // wslDistribution reports whether our child pid namespace is a distribution of

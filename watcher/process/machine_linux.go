@@ -34,7 +34,10 @@ var staticFacts = sync.OnceValues(func() (Machine, error) {
 		return Machine{}, fmt.Errorf("/proc belongs to another pid namespace (/proc/self is %s, our pid is %d): mount a /proc for this one", self, os.Getpid())
 	}
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	m := Machine{Boot: strings.TrimSpace(string(boot)), Namespace: namespace()}
+	id, _ := os.ReadFile("/etc/machine-id")
+	m := Machine{ID: strings.TrimSpace(string(id)), Boot: strings.TrimSpace(string(boot)), Namespace: namespace()}
+	_, err = readStat(1)
+	m.HidesUsers = err != nil
 	m.Contained = contained()
 	m.SystemContainer = m.Contained && pid1Kind().bootsContainers()
 	return m, nil

@@ -55,10 +55,15 @@ func (i Info) Outlives(id Identity) bool {
 	}
 }
 
+// InitialNamespace is a Linux host's pid namespace. It has the same number on every
+// kernel (PROC_PID_INIT_INO).
+const InitialNamespace = "pid:[4026531836]"
+
 // Machine is what a record may say about where its pid is valid. A field that
 // cannot be read is empty.
 type Machine struct {
 	Host      string
+	ID        string // the content of /etc/machine-id
 	Boot      string
 	Namespace string // the pid namespace, as in "pid:[4026531836]"
 	// Contained is set in any child pid namespace but a distribution of WSL2.
@@ -67,6 +72,8 @@ type Machine struct {
 	// SystemContainer is set if we are Contained and pid 1 is a system's init,
 	// as in LXC. The root mount is then the container's own, of whatever type.
 	SystemContainer bool
+	// HidesUsers is set if /proc shows us no process of another user, as with hidepid.
+	HidesUsers bool
 }
 
 // Clock relates the starts of processes to the wall clock at one moment.

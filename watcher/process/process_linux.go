@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"math"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -58,7 +59,7 @@ func isThread(pid int) bool {
 }
 
 // Nested lists the visible processes in pid namespaces below ours: for each pid
-// that such processes know themselves by, the pids that we know them by.
+// that such processes have in one of those namespaces, the pids that we know them by.
 func Nested() (map[int][]int, error) {
 	proc, err := os.Open("/proc")
 	if err != nil {
@@ -86,8 +87,10 @@ func Nested() (map[int][]int, error) {
 		case err != nil:
 			return nil, err
 		case len(pids) > 1:
-			inner := pids[len(pids)-1]
-			nested[inner] = append(nested[inner], pid)
+			// A supervisor records its child's pid in its own namespace, which may be any of them.
+			for _, inner := range slices.Compact(slices.Sorted(slices.Values(pids[1:]))) {
+				nested[inner] = append(nested[inner], pid)
+			}
 		}
 	}
 	return nested, nil

@@ -19,6 +19,7 @@ type stat struct {
 	threads int
 	start   uint64
 	thread  bool // no exit signal, as in a thread that leads no process
+	cpu     int  // where it last ran
 	status  Status
 }
 
@@ -81,6 +82,7 @@ func parseStat(text []byte) (stat, error) {
 		return stat{}, errStat
 	}
 	s.state = field[3][0]
+	s.cpu, _ = strconv.Atoi(string(field[39]))
 	// A reader that may not trace the process sees 0 in fields 35 (wchan) and 52
 	// (exit code), so an exit code of 0 is real only if field 35 is set.
 	if word, err := strconv.ParseUint(string(field[52]), 10, 32); err == nil && (word != 0 || string(field[35]) == "1") {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/leasereap/leasereap/internal/account"
+	"github.com/leasereap/leasereap/internal/shell"
 	"github.com/leasereap/leasereap/leases"
 	"github.com/leasereap/leasereap/leases/events"
 	"github.com/leasereap/leasereap/leases/internal/lifecycle"
@@ -49,8 +50,11 @@ func (d *Delivery) Post(n Notice, done func(written bool)) bool {
 		}
 		q.event = d.newEvent(events.LeaseUnknown, string(n.Reason), message)
 	case lifecycle.ReportStale:
-		q.event, q.hooks = d.newEvent(events.LeaseStale, string(n.Reason),
-			fmt.Sprintf("%s is stale: %s; left in place, %s", name, wording.Death(n.Reason, pid), wording.Kept(n.Keep, *n.Entry))), n.Hooks
+		message := fmt.Sprintf("%s is stale: %s; left in place, %s", name, wording.Death(n.Reason, pid), wording.Kept(n.Keep, *n.Entry))
+		if n.Keep == lifecycle.Unseen {
+			message += ". If nothing there uses it, run: " + shell.Line([]string{"leasereap", "free", n.Path})
+		}
+		q.event, q.hooks = d.newEvent(events.LeaseStale, string(n.Reason), message), n.Hooks
 	case lifecycle.ReportReclaimed, lifecycle.ReportRecovered:
 		message := "reclaimed " + name + ": " + wording.Death(n.Reason, pid)
 		if n.Verdict.State != "" {

@@ -16,6 +16,11 @@ func (d *Dir) LockByte(offset int64) error {
 	return os.NewSyscallError("fcntl", unix.FcntlFlock(uintptr(d.fd), unix.F_OFD_SETLK, &lock))
 }
 
+// UnlockByte undoes LockByte.
+func (d *Dir) UnlockByte(offset int64) {
+	_ = unix.FcntlFlock(uintptr(d.fd), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_UNLCK, Start: offset, Len: 1})
+}
+
 // MayBeLocked reports whether another descriptor, of any process, has a lock on a
 // byte from start up to end. It is true if the kernel will not say.
 func (d *Dir) MayBeLocked(start, end int64) bool {

@@ -47,13 +47,20 @@ type Info struct {
 }
 
 // Access says what a file is opened for.
-type Access bool
+type Access uint8
 
-// Reserve also finds out the file's Sharing. Ask for it only after a dead
-// verdict, and close the file within microseconds: it can hold up a program.
+// Every access but Read also finds out the file's Sharing.
 const (
-	Read    Access = false
-	Reserve Access = true
+	Read Access = iota
+	// Ask takes no lease and no lock, so no program can notice it. It sees only what the
+	// system shows us of other processes, and may miss one that has just opened the file.
+	Ask
+	// Reserve keeps others from opening the file until Close. Use it only to remove a dead
+	// record, and close the file within microseconds: it can hold up a program.
+	Reserve
+	// ReserveWithoutLease is for a program whose open with O_NONBLOCK would fail on Reserve's
+	// file lease. It is a slower Ask that misses no recent open. On Windows it is Reserve.
+	ReserveWithoutLease
 )
 
 // Sharing says whether others are using a file.

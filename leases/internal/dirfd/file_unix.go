@@ -5,6 +5,7 @@ package dirfd
 import (
 	"errors"
 	"os"
+	"path"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -40,6 +41,9 @@ func (d *Dir) Open(name string, access Access) (File, error) {
 	if err != nil {
 		f.Close()
 		return File{}, fail("open", name, err)
+	}
+	if (access == Ask || access == ReserveWithoutLease) && (f.RangeLocked() || f.hasUser(path.Base(name), access == Ask)) {
+		f.Sharing = InUse
 	}
 	return f, nil
 }

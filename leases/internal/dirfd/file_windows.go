@@ -24,7 +24,7 @@ type File struct {
 func (d *Dir) Open(name string, access Access) (File, error) {
 	var f File
 	var err error
-	if access == Reserve { // deleting stays shared, for our own rename
+	if access == Reserve || access == ReserveWithoutLease { // deleting stays shared, for our own rename
 		f.Sharing = Reserved
 		if f.h, f.Info, err = d.expect(name, windows.FILE_READ_DATA, windows.FILE_SHARE_DELETE, Regular); errors.Is(err, ErrInUse) {
 			f.Sharing = InUse
@@ -100,7 +100,7 @@ func unlock(h windows.Handle) {
 
 // Guard takes an exclusive lock on a file or directory in d, or fails with
 // ErrLocked. One that does not exist has no holder.
-func (d *Dir) Guard(name string, _ bool) (release func(), err error) {
+func (d *Dir) Guard(name string, _ Access, _ bool) (release func(), err error) {
 	h, info, err := d.existing(name, windows.FILE_READ_DATA, shareAll)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):

@@ -61,8 +61,8 @@ func (f File) probe(how int) error {
 //
 // Where it can, it holds off the opening of the file rather than take its lock,
 // which would make a program's flock -n fail. A file that is open then counts as
-// locked, unless evenIfOpen is set.
-func (d *Dir) Guard(name string, evenIfOpen bool) (release func(), err error) {
+// locked, unless evenIfOpen is set. With ReserveWithoutLease it always takes the lock.
+func (d *Dir) Guard(name string, access Access, evenIfOpen bool) (release func(), err error) {
 	f, err := d.Open(name, Read)
 	if errors.Is(err, ErrKind) {
 		f.fd, err = d.open(name, dirFlags)
@@ -72,7 +72,7 @@ func (d *Dir) Guard(name string, evenIfOpen bool) (release func(), err error) {
 	} else if err != nil {
 		return nil, err
 	}
-	switch f.Sharing = f.lease(d.local && f.Kind == Regular); {
+	switch f.Sharing = f.lease(d.local && f.Kind == Regular && access == Reserve); {
 	case f.Sharing == Reserved:
 		return f.Close, nil
 	case f.Sharing == InUse && !evenIfOpen:

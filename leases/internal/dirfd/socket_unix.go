@@ -8,8 +8,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// SocketDead reports whether the socket of that name refuses a connection. In any
-// doubt it is false. path is that of d. A live server sees a client that sends nothing.
+// SocketDead reports whether nothing is bound to the socket of that name. In any doubt it
+// is false. path is that of d.
+//
+// No server notices the probe. It connects a datagram socket, which sends nothing, and which
+// the kernel itself turns away from a stream socket, with another error than ECONNREFUSED.
 func (d *Dir) SocketDead(path, name string) bool {
 	if !d.local { // its server may run on another kernel
 		return false

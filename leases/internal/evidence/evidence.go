@@ -30,7 +30,7 @@ func SiteOf(dir *dirfd.Dir) (leases.Site, error) {
 }
 
 func siteOn(m process.Machine) leases.Site {
-	return leases.Site{OS: runtime.GOOS, Host: m.Host, Boot: m.Boot, Namespace: m.Namespace}
+	return leases.Site{OS: runtime.GOOS, Host: m.Host, Machine: m.ID, Boot: m.Boot, Namespace: m.Namespace}
 }
 
 // Gather adds to a Survey whatever has the record's pids in our own pid namespace.
@@ -49,20 +49,6 @@ func Gather(r leases.Record, f leases.Facts, h lifecycle.History) leases.Facts {
 	return f
 }
 
-// Partial reports whether a process in a container below us could add to Gather's
-// facts. A confirmed owner shows where the record's pids are valid.
-func Partial(r leases.Record, f leases.Facts) bool {
-	if runtime.GOOS != "linux" || f.Exited || r.Owner.Namespace != "" && r.Owner.Namespace == f.Namespace {
-		return false
-	}
-	f.Lock = leases.NoLock // a holder is worth finding, to be told of its exit
-	for range r.Owners() {
-		reason := leases.Judge(r, f).Reason
-		return reason != leases.Confirmed && reason != leases.Rebooted
-	}
-	return false
-}
-
 // ContainerScan is one pass over the processes in containers below us. It serves
 // for any record that was read before it began, since an owner is older than its record.
 type ContainerScan struct {
@@ -76,7 +62,7 @@ func ScanContainers() *ContainerScan {
 	return &ContainerScan{nested, err}
 }
 
-// Add adds the processes that know themselves by the record's pids.
+// Add adds the processes that have the record's pids in their containers.
 func (c *ContainerScan) Add(f *leases.Facts, r leases.Record, h lifecycle.History) {
 	for o := range r.Owners() {
 		for _, outer := range c.nested[o.PID] {
@@ -91,7 +77,7 @@ func (c *ContainerScan) Add(f *leases.Facts, r leases.Record, h lifecycle.Histor
 // Once gathers enough for one verdict. It calls scan only if that could change it.
 func Once(r leases.Record, survey leases.Facts, scan func() *ContainerScan) leases.Facts {
 	f := Gather(r, survey, lifecycle.History{})
-	if Partial(r, f) && leases.Judge(r, f).State != leases.Alive {
+	if lifecycle.Partial(r, f) && leases.Judge(r, f).State != leases.Alive {
 		scan().Add(&f, r, lifecycle.History{})
 	}
 	return f
@@ -112,20 +98,35 @@ func add(f *leases.Facts, r leases.Record, h lifecycle.History, o leases.Owner, 
 	if r.Owner.Namespace != "" && r.Owner.Namespace != f.Namespace {
 		p.Namespace = namespaceOf(outer, f.Namespace)
 	}
-	if whoWrote && !p.Hidden {
-		// A daemon may write its pid as our user, and then become another.
-		ourselves := outer == os.Getpid() || outer == 1 && presence.EndsNamespace()
-		p.MayWrite = !ourselves && (f.User == os.Geteuid() || runsAs(outer, f.User))
-	}
 	if !p.Hidden {
 		clock := process.Now()
 		since, stepped := steady(clock)
 		f.Clock = leases.Clock{Drift: clock.Drift, DriftKnown: clock.DriftKnown, DriftIsMinimum: clock.DriftIsMinimum, Steady: since}
 		p.Started, p.Self = clock.Started(info.Start), outer == os.Getpid() && !stepped
+		if (whoWrote || f.SeenOnly) && o.Start.Value != p.Start { // a matching start says more
+			p.MayWrite = mayWrite(p, r, f.User)
+		}
 	}
 	if o.Start.OS == "linux" && !p.Hidden && o.Start.Value != p.Start {
 		own, machine, ok := process.TimeShifts(outer)
 		p.Shifts, p.ShiftUnknown = []time.Duration{own, machine}, !ok
+		p.OuterProc = mayHaveOuterProc(outer, f.User)
 	}
 	f.Processes = append(f.Processes, p)
+}
+
+// maxIdle is how long before the write of a record its owner may have run last. It allows
+// for a supervisor that records a child which it has just started.
+const maxIdle = 1500 * time.Millisecond
+
+// mayWrite is leases.Process's MayWrite. user is the uid of the record's file.
+func mayWrite(p leases.Process, r leases.Record, user int) bool {
+	switch {
+	case p.Outer == os.Getpid(), p.Outer == 1 && presence.EndsNamespace():
+		return false
+	case user != os.Geteuid() && !runsAs(p.Outer, user): // a daemon may write as our user, and then become another
+		return false
+	default:
+		return r.Written.Sub(p.Started) < maxIdle || !process.IdleFor(p.Outer, time.Since(r.Written)+maxIdle)
+	}
 }

@@ -1,12 +1,16 @@
 package evidence
 
 import (
+	"fmt"
 	"os"
+	"runtime"
 	"slices"
+	"strconv"
 	"sync"
+	"time"
 
 	"github.com/leasereap/leasereap/leases"
-	"github.com/leasereap/leasereap/leases/internal/dirfd"
+	"github.com/leasereap/leasereap/leases/internal/lifecycle"
 	"github.com/leasereap/leasereap/leases/internal/notes"
 	"github.com/leasereap/leasereap/leases/internal/presence"
 	"github.com/leasereap/leasereap/leases/internal/store"
@@ -20,7 +24,10 @@ type Folder notes.Folder
 // note, and which other containers are there. Call it after the record has been
 // read, since a container is present before it writes.
 func (f Folder) Survey(e *store.Entry, site leases.Site, lock leases.Lock) leases.Facts {
-	facts := leases.Facts{Site: site}
+	facts := leases.Facts{Site: site, User: ourUser}
+	if user, err := strconv.Atoi(e.UID); err == nil {
+		facts.User, facts.UserHidden = user, user != ourUser && hidesUsers()
+	}
 	if !site.Remote {
 		facts.Lock = lock
 	}
@@ -29,12 +36,8 @@ func (f Folder) Survey(e *store.Entry, site leases.Site, lock leases.Lock) lease
 	}
 	if site.Exposed {
 		others := presence.Look(f.Dir, f.Path)
-		facts.Sibling, facts.SiblingOutlived, facts.User = others.Any, others.Outlived, os.Geteuid()
-		if e.Format.Kind != "row" {
-			if info, err := f.Dir.Stat(e.Name); err == nil {
-				facts.User = int(info.UID)
-			}
-		}
+		facts.Sibling, facts.SiblingOutlived = others.Any, others.Outlived
+		facts.Claimed = others.Any && lifecycle.Claimable(e.Record, site) && presence.Claimed(f.Dir, ClaimKey(e))
 	}
 	if site.Remote {
 		return facts
@@ -47,9 +50,22 @@ func (f Folder) Survey(e *store.Entry, site leases.Site, lock leases.Lock) lease
 		// A lock library's file or a pid file may be empty on purpose. A container cannot
 		// see the steps of the clock before its start, so it cannot date the boot for others.
 		byAge := !e.Format.AnyName && (!site.Exposed || site.Vouched && !facts.Sibling)
-		facts.LostInCrash = n != nil && earlierBoot(n) && !e.Written.After(n.Written) || byAge && f.predatesBoot(e)
+		facts.LostInCrash = n != nil && f.earlierBoot(n) && !e.Written.After(n.Written) || byAge && f.predatesBoot(e)
 	}
 	return facts
+}
+
+var ourUser = os.Geteuid()
+
+// hidesUsers leaves out Android, which has no containers for an owner to be hidden in.
+var hidesUsers = sync.OnceValue(func() bool {
+	m, _ := process.Here()
+	return m.HidesUsers && runtime.GOOS == "linux"
+})
+
+// ClaimKey names a record and its owner in the same way in every container.
+func ClaimKey(e *store.Entry) string {
+	return fmt.Sprint(e.Name, " ", e.Owner.PID, " ", e.Owner.Start.Value)
 }
 
 // observer is this process, as a note names it.
@@ -59,15 +75,22 @@ var observer = sync.OnceValue(func() notes.Observer {
 	return notes.Observer{Boot: m.Boot, ContainerBoot: containerBoot(m), Namespace: m.Namespace, Presence: presence.Own(), TimeOffset: -toMachine}
 })
 
-func earlierBoot(n *notes.Note) bool {
+// earlierBoot reports whether a note was written before the machine's last boot.
+func (f Folder) earlierBoot(n *notes.Note) bool {
 	us := observer()
-	return n.Boot != us.Boot && n.Boot != "" && us.Boot != "" && !n.ContainerBoot && !us.ContainerBoot
+	if n.Boot == us.Boot || n.Boot == "" || us.Boot == "" || n.ContainerBoot || us.ContainerBoot || f.fate(n) == presence.Running {
+		return false
+	}
+	// Any sandbox can show a boot id of its own, so between it and the host the clock has to agree.
+	sandboxAndHost := (n.Namespace == process.InitialNamespace) != (us.Namespace == process.InitialNamespace)
+	inThisBoot := n.Written.After(bootTime()) && n.Written.Before(time.Now())
+	return !sandboxAndHost || !inThisBoot
 }
 
 // interpret returns nil for a note that cannot be related to this boot.
 func (f Folder) interpret(n *notes.Note, site leases.Site) *leases.Note {
 	us := observer()
-	result := &leases.Note{Rebooted: earlierBoot(n), Shift: n.TimeOffset - us.TimeOffset}
+	result := &leases.Note{Rebooted: f.earlierBoot(n), Shift: n.TimeOffset - us.TimeOffset}
 	switch {
 	case result.Rebooted:
 	case n.Boot != us.Boot:
@@ -128,11 +151,4 @@ func (f Folder) WriteNote(e *store.Entry, ids []process.Identity, present bool) 
 		return
 	}
 	notes.Folder(f).Write(e, us, owners)
-}
-
-// Exposed reports whether processes outside our pid namespace may use a folder.
-func Exposed(dir *dirfd.Dir) bool {
-	m, _ := process.Here()
-	// A sandbox's root may be the host's, and any other mount may be shared.
-	return m.Contained && (!m.SystemContainer && !dir.OnOverlay() || !dir.OnRootMount())
 }

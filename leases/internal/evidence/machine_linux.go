@@ -56,3 +56,30 @@ func namespaceOf(pid int, ours string) string {
 	}
 	return ""
 }
+
+// procCoversAnother reports whether our /proc is mounted over an earlier one. A container's
+// runtime starts with none, while a sandbox inherits that of the system around it.
+var procCoversAnother = sync.OnceValue(func() bool {
+	mounts, err := mountinfo.GetMounts(func(m *mountinfo.Info) (skip, stop bool) { return m.Mountpoint != "/proc", false })
+	return err != nil || len(mounts) > 1
+})
+
+// mayHaveOuterProc is leases.Process's OuterProc. Where we may not look, it holds for a
+// process of user, the record's.
+func mayHaveOuterProc(pid, user int) bool {
+	pids, _ := procstatus.Numbers(pid, "NStgid")
+	if len(pids) < 2 {
+		return false
+	}
+	namespace, err := os.Stat(fmt.Sprintf("/proc/%d/ns/pid", pid))
+	if err != nil {
+		return runsAs(pid, user)
+	}
+	// Its own /proc does not show us, and has it under its innermost pid.
+	proc := fmt.Sprintf("/proc/%d/root/proc/", pid)
+	if _, err := os.Readlink(proc + "self"); err == nil {
+		return true
+	}
+	itself, err := os.Stat(fmt.Sprintf("%s%d/ns/pid", proc, pids[len(pids)-1]))
+	return err != nil || !os.SameFile(itself, namespace)
+}

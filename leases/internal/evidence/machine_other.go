@@ -10,3 +10,5 @@ func containerBoot(process.Machine) bool { return false }
 func systemInit() bool                   { return false }
 func namespaceOf(int, string) string     { return "" }
 func runsAs(int, int) bool               { return false }
+func procCoversAnother() bool            { return false }
+func mayHaveOuterProc(int, int) bool     { return false }

@@ -50,7 +50,7 @@ func (s *step) compareContent() {
 		return
 	}
 	// A torn rewrite keeps the history: its owner is most likely the same.
-	if owner := (process.Identity{PID: e.Owner.PID, Start: e.Owner.Start.Value}); e.Problem == "" && owner != s.History.of {
+	if owner := (recordedOwner{e.Owner.PID, e.Owner.Start.Value, e.Owner.Namespace}); e.Problem == "" && owner != s.History.of {
 		s.unpinAll()
 		s.History, s.lastReport = History{of: owner, Witnessed: s.in.Witnessed}, lastReport{}
 	}
@@ -68,6 +68,7 @@ func (s *step) compareContent() {
 	// be a hidden process that has the pid of one of them.
 	h := &s.History
 	s.Entry, h.Exited, h.exitedOnce, h.ours, h.noted = *e, false, nil, false, false
+	h.seen, s.claimed = false, false
 	h.Gone = slices.DeleteFunc(slices.Clone(h.Gone), hidden)
 	s.gather()
 }
@@ -88,6 +89,8 @@ func (s *step) judge() {
 	verdict := leases.Judge(s.Record.Record, facts)
 	h.confirmed = h.confirmed || verdict.Reason == leases.Confirmed
 	h.ours = h.ours || verdict.Reason == leases.Unconfirmed || Watchable(verdict.Reason)
+	h.seen = h.seen || h.confirmed || facts.Note != nil || verdict.Reason == leases.Unconfirmed && s.writerRuns(facts)
+	s.seenOnly, s.claimable, s.claimed = facts.SeenOnly, Claimable(s.Record.Record, facts.Site), s.claimed || facts.Claimed
 	// But for a note, one pass has no use for further owners of a record that is alive.
 	s.search = s.in.Partial && (!s.policy.Once || s.policy.Notes || verdict.State != leases.Alive)
 	if !s.search || verdict.State == leases.Alive {
@@ -107,6 +110,11 @@ func (s *step) judge() {
 	s.decide()
 }
 
+// writerRuns reports whether one of the possible owners could have written the record.
+func (s *step) writerRuns(facts leases.Facts) bool {
+	return slices.ContainsFunc(leases.Suspects(s.Record.Record, facts), func(p leases.Process) bool { return p.MayWrite })
+}
+
 // siblingMayRun counts a sibling as present until EndTime after we first miss its
 // lock, since its processes outlive that.
 func (s *step) siblingMayRun(present bool) bool {
@@ -124,7 +132,7 @@ func (s *step) siblingMayRun(present bool) bool {
 
 // note asks for a note, once all the possible owners of a live record are known.
 func (s *step) note(facts leases.Facts, verdict leases.Verdict) {
-	seen := verdict.Reason == leases.Confirmed || verdict.Reason == leases.Unconfirmed
+	seen := verdict.Reason == leases.Confirmed || verdict.Reason == leases.Unconfirmed && !s.unseen()
 	// A successor could repeat a row that has no time, and would then inherit its note.
 	if !s.policy.Notes || !seen || s.search || s.History.noted || s.Written.IsZero() {
 		return
@@ -193,6 +201,8 @@ func (s *step) decide() {
 	switch v := s.Verdict; {
 	case s.search:
 		s.do(Action{Kind: Search})
+	case v.State == leases.Dead && s.untilClaimed() > 0:
+		s.await(s.untilClaimed())
 	case v.State == leases.Dead:
 		s.handleDead(v.Reason)
 	case v.State == leases.Alive || Watchable(v.Reason):
@@ -209,9 +219,25 @@ func (s *step) decide() {
 	}
 }
 
+// untilClaimed is how much longer a sibling may have a live owner that it does not claim:
+// it has yet to read a new record, or it has left and its processes have yet to die.
+func (s *step) untilClaimed() time.Duration {
+	switch age := s.now.Sub(s.Written); {
+	case !s.claimable || !s.sibling:
+		return 0
+	case s.siblingEnds != nil:
+		return s.siblingEnds.Sub(s.now)
+	case age < 0: // a record that is dated in the future might never be old enough
+		return 0
+	default:
+		return ClaimTime - age
+	}
+}
+
 func (s *step) watch() {
 	s.enter(Watching)
-	s.sibling = false // we do not look again, so it would count against a much later version
+	// Unless we look for claims at the exit, a sibling would count against a much later version.
+	s.sibling = s.sibling && s.claimable
 	if s.since = (time.Time{}); s.Verdict.State == leases.Alive {
 		s.lastReport = lastReport{}
 	} else {
@@ -279,6 +305,9 @@ func (s *step) noteExit() bool {
 func (s *step) ownerExited() {
 	switch h := &s.History; {
 	case !s.noteExit() || h.mustPoll || s.Locks: // a child may have the kernel lock
+		s.gather()
+	case len(h.Pinned) == 0 && s.claimable: // another container may have claimed it since
+		h.Exited = true
 		s.gather()
 	case len(h.Pinned) == 0:
 		h.Exited, s.Verdict = true, leases.Verdict{State: leases.Dead, Reason: leases.OwnerExited}

@@ -23,6 +23,8 @@ const (
 	// EndTime is how long a container's processes are given to die. Its entrypoint
 	// drops its presence lock just before the kernel kills them.
 	EndTime = 500 * time.Millisecond
+	// ClaimTime is how long another container's sidecar is given to claim a new record.
+	ClaimTime = 500 * time.Millisecond
 	// maxHeartbeat is how soon a rewrite with the same pid is taken to be the same owner's.
 	maxHeartbeat = time.Minute
 )
@@ -57,6 +59,9 @@ type Record struct {
 
 	search      bool          // the evidence lacks the processes in containers
 	sibling     bool          // another container is present, and leaves with no notice
+	claimable   bool          // see Claimable
+	claimed     bool          // another container has claimed this version
+	seenOnly    bool          // as in leases.Site
 	running     int           // the pid of a named process that may be running, or 0
 	reason      leases.Reason // of the removal
 	since       time.Time     // when it was first found unreadable, or dead
@@ -89,10 +94,17 @@ type History struct {
 
 	confirmed  bool               // we have seen the owner, so its pid is one of ours
 	ours       bool               // the same, but on evidence that holds only for this version
+	seen       bool               // we have seen a process that could have written this version, or a note has
 	noted      bool               // this version has its note
 	mustPoll   bool               // a possible owner's exit may go unheard
 	lost       []process.Identity // possible owners whose pins failed or ended
 	exitedOnce []process.Identity // hidden, with one exit since this version was read
 	lastExit   time.Time          // when we heard of the last exit
-	of         process.Identity   // the recorded owner that all this is about
+	of         recordedOwner      // whom all this is about
+}
+
+type recordedOwner struct {
+	pid       int
+	start     uint64
+	namespace string
 }

@@ -28,7 +28,7 @@ func (s *step) handleDead(reason leases.Reason) {
 	if s.policy.Grace > 0 {
 		left = s.policy.Grace - s.now.Sub(from)
 	}
-	if reason == leases.ContainerEnded {
+	if reason == leases.ContainerEnded || s.claimed { // a claim too ends just before its container's processes
 		left = max(left, EndTime-s.now.Sub(s.since))
 	}
 	if left > 0 {
@@ -47,13 +47,24 @@ func (s *step) remove() {
 	s.do(Action{Kind: Capture, Reason: s.reason, Waited: s.retry.Waited(s.now), LastExit: s.History.lastExit})
 }
 
+// Unseen is why a dead record is kept where leases.Site has SeenOnly.
+const Unseen = "we never saw its owner, and a project may be shared with a VM or a container, or checked in"
+
 // keptFor says why the dead record is only reported, or "".
 func (s *step) keptFor() string {
-	if s.policy.Keep == "" && s.Keep && s.reason != leases.PIDReused {
+	switch {
+	case s.policy.Keep != "":
+		return s.policy.Keep
+	case s.Keep && s.reason != leases.PIDReused:
 		return "its program needs this record"
+	case s.unseen():
+		return Unseen
+	default:
+		return ""
 	}
-	return s.policy.Keep
 }
+
+func (s *step) unseen() bool { return s.seenOnly && !s.History.seen }
 
 func (s *step) reportStale() { s.leave(s.keptFor()) }
 func (s *step) refuse()      { s.leave(s.in.Err.Error()) }

@@ -132,11 +132,9 @@ func (o *Owners) Unpin(id process.Identity, l Listener) {
 // Account looks at whatever has the pid. A Pin that follows proves that it was the owner.
 func (*Owners) Account(pid int) account.Account { return account.Of(pid) }
 
-// Gather looks at whatever has the record's pids. The facts are partial if a
-// Search could add to them.
-func (*Owners) Gather(r leases.Record, survey leases.Facts, h lifecycle.History) (facts leases.Facts, partial bool) {
-	facts = evidence.Gather(r, survey, h)
-	return facts, evidence.Partial(r, facts)
+// Gather looks at whatever has the record's pids.
+func (*Owners) Gather(r leases.Record, survey leases.Facts, h lifecycle.History) leases.Facts {
+	return evidence.Gather(r, survey, h)
 }
 
 // Search calls found, on another goroutine, with a scan that began after this call.

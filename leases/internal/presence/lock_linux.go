@@ -12,6 +12,9 @@ type Lock struct {
 	dir   *dirfd.Dir
 	id    dirfd.ID
 	users int
+
+	claiming sync.Mutex
+	claims   map[int64]int // how many keys have each offset
 }
 
 // locks has one descriptor for each folder, since many presets meet in the home
@@ -81,7 +84,7 @@ func share(id dirfd.ID, opened *dirfd.Dir) *Lock {
 		if opened == nil {
 			return nil
 		}
-		l = &Lock{dir: opened, id: id}
+		l = &Lock{dir: opened, id: id, claims: map[int64]int{}}
 		locks.byFolder[id] = l
 	}
 	l.users++

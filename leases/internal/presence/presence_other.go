@@ -41,3 +41,9 @@ func FateByFolder(ID, uint64, *dirfd.Dir) Fate { return Unknown }
 
 // FateByVolume is Unknown.
 func FateByVolume(ID, uint64, *dirfd.Dir, string) Fate { return Unknown }
+
+// Claim does nothing.
+func (*Lock) Claim(string) (release func()) { return func() {} }
+
+// Claimed is false.
+func Claimed(*dirfd.Dir, string) bool { return false }

@@ -33,7 +33,7 @@ var formatsByName = map[string]*formats.Format{
 type folder struct {
 	name   string
 	format *formats.Format
-	site   string // "local", "exposed", or "vouched": exposed, with --pid-space shared
+	site   string // "local", "exposed", "vouched" (exposed, with --pid-space shared) or "project" (exposed, with SeenOnly)
 	policy lifecycle.Policy
 	fixed  bool // it has been used, so its format and site stay
 
@@ -107,7 +107,7 @@ func (w *world) bootID() string { return strconv.Itoa(w.boot) }
 func (w *world) exposed(f *folder) bool { return f.site != "local" && w.here.role != onHost }
 
 func (w *world) siteOf(f *folder) leases.Site {
-	return leases.Site{OS: "linux", Boot: w.bootID(), Namespace: w.here.number, Exposed: w.exposed(f)}
+	return leases.Site{OS: "linux", Boot: w.bootID(), Namespace: w.here.number, Exposed: w.exposed(f), SeenOnly: f.site == "project"}
 }
 
 func (w *world) newVersion(owners []*proc) *version {
@@ -136,10 +136,10 @@ func (w *world) compose(f *folder, owners []*proc, form string) *version {
 	if len(owners) == 0 || f.format.Locked != nil && form != "full" {
 		return nil
 	}
-	// A local folder is our container's own: a writer out of sight has to say where it is.
+	// Only a project is shared with no sign of it. Elsewhere, a writer out of sight has to say where it is.
 	// A vouch is always wrong about the outside, which never has a leasereap.
 	ns := owners[0].namespace
-	if !ns.inSight && f.site == "local" && form != "full" || ns == w.outside && f.site == "vouched" ||
+	if !ns.inSight && !w.exposed(f) && f.site != "project" && form != "full" || ns == w.outside && f.site == "vouched" ||
 		slices.ContainsFunc(owners, func(p *proc) bool { return p.dead || p.namespace != ns }) {
 		return nil
 	}
@@ -148,6 +148,10 @@ func (w *world) compose(f *folder, owners []*proc, form string) *version {
 		o := leases.Owner{PID: p.pid}
 		if form != "bare" {
 			o.Start = leases.Fingerprint{OS: "linux", Value: p.start}
+		}
+		p.lastRan = w.now
+		if p.outerProc && form == "exact" {
+			o.Start.Value = w.strangersStart(p)
 		}
 		if form == "full" {
 			o.Boot, o.Namespace = w.bootID(), ns.number

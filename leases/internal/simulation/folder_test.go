@@ -24,7 +24,7 @@ type fakeFolder struct {
 
 func (s *server) newFolder() *fakeFolder {
 	f := &fakeFolder{server: s, lastPoll: -1}
-	f.terms = source.Terms{Policy: s.world.policyOf(s.folder()), Store: fakeStore{f}, Vouched: s.folder().site == "vouched"}
+	f.terms = source.Terms{Policy: s.world.policyOf(s.folder()), Store: fakeStore{f}, Vouched: s.folder().site == "vouched", SeenOnly: s.folder().site == "project"}
 	f.terms.Once = s.shared.Once
 	s.configurations = append(s.configurations, f)
 	return f

@@ -98,6 +98,11 @@ var openings = [][][]string{
 	opening("run-as; folder a _ exposed; start A 11 here; start B 11 outside; publish a/x B bare; advance-clock; fail a _ once; watch; run-for"),
 	opening("run-as; folder a _ exposed; watch; start-sibling; start A 11 here; start B 11 sibling; publish a/x _ bare; run; stop-sibling-sidecar; run-for"),
 	opening("run-as; folder a _ vouched; start-sibling; start A 11 here; start B _ sibling; publish a/x B; watch; run; stop-sibling-sidecar; run-for"),
+	// One pid and start in two containers; and a stranger's start in a sandbox's record.
+	opening("run-as; folder a _ exposed; start-sibling; watch; start-twins A B 11; publish a/x B exact; run; run-for"),
+	opening("folder a; watch; start A 11 here; start B 11 sandbox; publish a/x B exact; run"),
+	// A project that is shared with a virtual machine.
+	opening("run-as host; folder a _ project; start A 11 here; start B _ outside; advance-clock; watch; publish a/x _; run"),
 	// A torn record that could expire.
 	opening("policy a _ _ expire=12s; watch; start A; publish a/x A; run; tear a/x; fail-pins"),
 	// A record of ours that has its note, and a sibling that comes later.

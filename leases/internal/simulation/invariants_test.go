@@ -36,6 +36,7 @@ const (
 	noteInDryRun      invariant = "a dry run wrote a note"
 	noteMissing       invariant = "a live record has no note"
 	noteStays         invariant = "the note of a removed record stays"
+	claimWrong        invariant = "a record's claim is missing, or has outlasted its owner"
 	presenceDropped   invariant = "a note says that our namespace has ended"
 	countersWrong     invariant = "the counters are wrong"
 	neverRests        invariant = "it never rests"
@@ -93,7 +94,7 @@ func (s *server) observe(r *lifecycle.Record) {
 	if r.State&lifecycle.Named == 0 {
 		if s.named[slot(r.Name)] == r {
 			*seen, s.named[slot(r.Name)] = seenRecord{captured: s.world.now}, nil
-			s.lastEvent[slot(r.Name)] = seenEvent{}
+			s.lastEvent[slot(r.Name)], s.notes.written[slot(r.Name)] = seenEvent{}, store.Sum{}
 		}
 		return
 	}
@@ -105,7 +106,7 @@ func (s *server) observe(r *lifecycle.Record) {
 		s.lastEvent[slot(r.Name)].sum = store.Sum{}
 	}
 	if r.Sum != seen.sum {
-		seen.ours, seen.hiddenPinned = store.Sum{}, false
+		seen.ours, seen.hiddenPinned, s.notes.written[slot(r.Name)] = store.Sum{}, false, store.Sum{}
 	}
 	seen.State, seen.verdict, seen.sum = r.State, r.Verdict, r.Sum
 	seen.hiddenPinned = seen.hiddenPinned || slices.ContainsFunc(r.History.Pinned, func(id process.Identity) bool { return id.Start == 0 })
@@ -230,11 +231,12 @@ func (s *server) checkSettled(otherStalled bool) {
 	mayPoll = mayPoll || otherStalled && (w.findProcess(func(p *proc) bool { return p.hidden }) != nil ||
 		slices.ContainsFunc(s.processes.pins, func(p *pin) bool { return p.delivered && p.process.hidden }))
 	for _, t := range f.tombstones {
-		displaced := t.used() && f.files[slot(t.Name)] != nil && !w.deadByPID(f, t.version, false)
+		displaced := t.used() && f.files[slot(t.Name)] != nil && (f.site == "project" || !w.deadByPID(f, t.version, false))
 		if mayPoll = true; !displaced && w.policyOf(f).Keep == "" {
 			w.violated(tombstoneStays, f.path(t.Name))
 		}
 	}
+	s.checkClaims()
 	s.checkNotesWritten()
 	s.checkNotesDeleted()
 	pins := s.checkPins()
@@ -255,7 +257,7 @@ func (s *server) checkSettledRecord(name string, file *file) {
 	told := func(kind lifecycle.ReportKind) bool {
 		return event.kind == kind && (file.Problem != "" || event.owner.PID == 0 || event.owner.PID == file.Owner.PID && event.owner.Start == file.Owner.Start)
 	}
-	switch kept := w.policyOf(f).Keep != "" || file != nil && file.refused; {
+	switch kept := w.policyOf(f).Keep != "" || file != nil && (file.refused || s.mayBeUnseen(name, file.version)); {
 	case file == nil || file.skipped:
 		if file == nil && seen.State != 0 || file != nil && seen.State != lifecycle.Ignored {
 			w.violated(recordOutOfDate, f.path(name))
@@ -264,7 +266,7 @@ func (s *server) checkSettledRecord(name string, file *file) {
 		w.violated(deadRecordStays, f.path(name), bitName(stateNames, seen.State))
 	case seen.sum != file.sum || seen.State&(lifecycle.Watching|lifecycle.Unknown|lifecycle.Reported) == 0:
 		w.violated(recordOutOfDate, f.path(name), bitName(stateNames, seen.State))
-	case seen.verdict.State == leases.Dead && slices.ContainsFunc(file.owners, (*proc).alive) && !w.isUndetectable(file.version):
+	case seen.verdict.State == leases.Dead && slices.ContainsFunc(file.owners, (*proc).alive) && !w.isUndetectable(file.version) && !s.mayBeUnseen(name, file.version):
 		w.violated(liveRecordRemoved, f.path(name), "it is only reported, but as dead")
 	case seen.State == lifecycle.Reported:
 		if !told(lifecycle.ReportStale) {

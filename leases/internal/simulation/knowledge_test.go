@@ -17,6 +17,8 @@ const (
 	clockMargin = 2 * time.Second
 	// clockGrain is the same, where the clock is known not to have been stepped.
 	clockGrain = 2 * tick
+	// maxIdle is how long before a write its writer may have run last.
+	maxIdle = 1500 * time.Millisecond
 )
 
 // knowledge is what a worker has had the chance to learn about one name.
@@ -36,7 +38,7 @@ type knowledge struct {
 // observeSurvey follows each look at a record.
 func (s *server) observeSurvey(e *store.Entry, facts leases.Facts) {
 	k, file := &s.seen[slot(e.Name)].knowledge, s.folder().files[slot(e.Name)]
-	if owner := (leases.Owner{PID: e.Owner.PID, Start: e.Owner.Start}); e.Problem == "" && set(&k.owner, owner) {
+	if owner := (leases.Owner{PID: e.Owner.PID, Start: e.Owner.Start, Namespace: e.Owner.Namespace}); e.Problem == "" && set(&k.owner, owner) {
 		k.witnessed = !s.shared.Once && e.Written.After(s.shared.Began)
 	}
 	k.witnessed, k.arrived = k.witnessed && !facts.SiblingOutlived, facts.Arrived
@@ -76,25 +78,45 @@ func (k *knowledge) learnIfOurs(v *version) {
 	}
 }
 
-// cannotDetect has the two cases in which a live record may be removed. In both, its
-// writer is out of sight and has no leasereap beside it when we look. A third never
-// arises here: no two processes of one boot have the same start.
+// cannotDetect has the cases in which a live record may be removed. In each, its writer is
+// out of sight and has no leasereap beside it when we look.
 func (s *server) cannotDetect(k *knowledge, v *version) bool {
 	w, writer := s.world, v.owners[0]
+	// Its pid is that of an older process of ours, which has run since.
+	mistakable := func(owner *proc) bool {
+		return nil != w.findProcess(func(p *proc) bool {
+			exactly := v.Owner.Start.OS == "" || p.outerProc
+			return p.pid == owner.pid && p.namespace.inSight && !p.hidden && p.user == writer.user && exactly &&
+				p.started.Sub(v.Written) <= clockGrain && p.mayHaveWritten(v.Record)
+		})
+	}
 	switch ns := writer.namespace; {
-	case ns.inSight || ns.present || ns.dying() && k.announced == v.sum:
+	case ns.inSight || ns.present && w.exposed(s.folder()) || ns.dying() && k.announced == v.sum:
 		return false
 	case s.folder().site == "vouched": // wrongly
 		return true
-	case s.shared.Once || s.shared.Began.Sub(v.Written) > clockGrain || k.announced == v.sum || v.Owner.Start.OS != "":
+	case v.hasTwin():
+		return true
+	case !w.exposed(s.folder()):
+		return slices.ContainsFunc(v.owners, mistakable)
+	case s.shared.Once || s.shared.Began.Sub(v.Written) > clockGrain || k.announced == v.sum:
 		return false
+	default: // it wrote while we watched
+		return !slices.ContainsFunc(v.owners, func(owner *proc) bool { return !mistakable(owner) })
 	}
-	// It wrote while we watched, and its pids are those of older processes of ours.
-	return !slices.ContainsFunc(v.owners, func(owner *proc) bool {
-		return nil == w.findProcess(func(p *proc) bool {
-			return p.pid == owner.pid && p.namespace.inSight && !p.hidden && p.user == writer.user && p.started.Sub(v.Written) <= clockGrain
-		})
-	})
+}
+
+// hasTwin reports whether a process of ours fits the record as well as its owner does.
+func (v *version) hasTwin() bool {
+	return v.Owner.Start.OS != "" && v.Owner.Namespace == "" && slices.ContainsFunc(v.owners, func(p *proc) bool { return p.twin })
+}
+
+// mayBeUnseen reports whether a dead record may stay because the worker never saw its owner.
+func (s *server) mayBeUnseen(name string, v *version) bool {
+	f, seen := s.folder(), &s.seen[slot(name)]
+	n := f.noteOn(name, v.sum)
+	noted := n != nil && n.during != s.sidecar && f.format.Locked == nil
+	return f.site == "project" && !noted && seen.confirmed != v.sum && s.notes.written[slot(name)] != v.sum
 }
 
 // isUndetectable lasts as long as the version, since a note may keep the mistake.
@@ -124,7 +146,7 @@ func (s *server) provablyDead(name string, v *version) bool {
 	// A note from elsewhere does not speak against an older process: its writer may have
 	// taken that one's record for its own.
 	return nil == w.findProcess(func(p *proc) bool {
-		older := v.Owner.Start.OS == "" && p.started.Sub(v.Written) <= clockGrain
+		older := (v.Owner.Start.OS == "" || p.outerProc) && p.started.Sub(v.Written) <= clockGrain
 		return p.namespace.inSight && names(v, p) && (p.hidden || n.lists(p) || hasExactStart(v, p) || older && !here)
 	})
 }
@@ -146,7 +168,7 @@ func (w *world) deadByPID(f *folder, v *version, pidIsOurs bool) bool {
 // mayOwn reports whether the sidecar could take one of these processes for the owner.
 func (w *world) mayOwn(v *version, among func(*proc) bool) bool {
 	return nil != w.findProcess(func(p *proc) bool {
-		inTime := v.Owner.Start.OS == "" && p.started.Sub(v.Written) <= clockMargin
+		inTime := (v.Owner.Start.OS == "" || p.outerProc) && p.started.Sub(v.Written) <= clockMargin
 		return among(p) && p.namespace.inSight && names(v, p) && (p.hidden || inTime || hasExactStart(v, p))
 	})
 }

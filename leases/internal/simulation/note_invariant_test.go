@@ -28,7 +28,8 @@ func (f *fakeFolder) checkNote(name string, n *note) {
 	if old := f.folder().noteOn(name, n.sum); old != nil && (old.boot != w.boot || old.by != w.here && old.by.number == w.here.number) {
 		w.violated(deadRecordStays, path, "it is noted as alive after its boot or container")
 	}
-	if file == nil || file.sum != n.sum || w.isUndetectable(file.version) {
+	// A note on a twin's record is wrong, and the sibling's claim has to make up for it.
+	if file == nil || file.sum != n.sum || w.isUndetectable(file.version) || file.hasTwin() {
 		return
 	}
 	for _, p := range file.owners {
@@ -48,6 +49,18 @@ func (s *server) checkPresence() {
 	}
 }
 
+// checkClaims checks that we tell a sibling of each owner that it could take for its own.
+func (s *server) checkClaims() {
+	f := s.folder()
+	for i, file := range f.files {
+		seen := &s.seen[i]
+		due := file != nil && seen.verdict.Reason == leases.Confirmed && lifecycle.Claimable(file.Record, s.world.siteOf(f))
+		if due && s.claims[i] != 1 || s.claims[i] > 0 && (file == nil || !s.world.mayOwn(file.version, (*proc).alive) && file.Problem == "") {
+			s.world.violated(claimWrong, f.path(recordNames[i]))
+		}
+	}
+}
+
 func (s *server) checkNotesDeleted() {
 	for i, n := range s.notes.obsolete {
 		if n != nil && n == s.folder().notes[i] && !s.notes.excused {
@@ -61,7 +74,7 @@ func (s *server) checkNotesWritten() {
 	w := s.world
 	for i, file := range s.folder().files {
 		seen := &s.seen[i]
-		alive := seen.verdict.Reason == leases.Confirmed || seen.verdict.Reason == leases.Unconfirmed
+		alive := seen.verdict.Reason == leases.Confirmed || seen.verdict.Reason == leases.Unconfirmed && s.folder().site != "project"
 		if file == nil || seen.State != lifecycle.Watching || !alive || w.dryRun || s.notes.excused || s.notes.written[i] == file.sum {
 			continue
 		}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/leasereap/leasereap/leases"
+	"github.com/leasereap/leasereap/leases/internal/lifecycle"
 	"github.com/leasereap/leasereap/leases/internal/store"
 	"github.com/leasereap/leasereap/watcher/process"
 )
@@ -45,6 +46,13 @@ func (w *world) siblingIn(f *folder) *namespace {
 	return nil
 }
 
+// claimDelay is how long the sibling's leasereap takes to read a new record.
+const claimDelay = 200 * time.Millisecond
+
+func (w *world) siblingClaims(v *version) bool {
+	return w.now.Sub(v.Written) >= claimDelay && slices.ContainsFunc(v.owners, func(p *proc) bool { return p.alive() && p.namespace == w.sibling })
+}
+
 // survey does as evidence.Folder's Survey.
 func (w *world) survey(f *folder, e *store.Entry, site leases.Site, lock leases.Lock) leases.Facts {
 	facts := leases.Facts{Site: site, Lock: lock}
@@ -56,6 +64,7 @@ func (w *world) survey(f *folder, e *store.Entry, site leases.Site, lock leases.
 	}
 	if file := f.files[slot(e.Name)]; file != nil {
 		facts.User = file.owners[0].user
+		facts.Claimed = facts.Sibling && lifecycle.Claimable(e.Record, site) && w.siblingClaims(file.version)
 	}
 	if n := f.noteOn(e.Name, e.Sum); n != nil {
 		facts.Note = w.interpret(n)
@@ -134,6 +143,12 @@ func (f *fakeFolder) DeleteNote(name string) {
 	if f.terms.Notes {
 		f.opened().notes[slot(name)] = nil
 	}
+}
+
+func (f *fakeFolder) Claim(e *store.Entry) (release func(recordStays bool)) {
+	claims := &f.claims[slot(e.Name)]
+	*claims++
+	return func(bool) { *claims-- }
 }
 
 // announce takes only the worker's lock. That of a glob's fixed part is on another

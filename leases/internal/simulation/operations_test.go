@@ -43,15 +43,16 @@ const (
 
 var verbs = []*verb{
 	// The configuration.
-	{"folder", 0, usual, choices(anyFolder, "pidfile pidfile directory lease", "local exposed exposed vouched"), setFolder},
+	{"folder", 0, usual, choices(anyFolder, "pidfile pidfile directory lease", "local exposed exposed vouched project"), setFolder},
 	{"run-as", 0, usual, choices("sidecar host entrypoint entrypoint"), func(w *world, a []string) bool { return w.setRole(a[0]) }},
 	{"toggle-dry-run", 1, optional, nil, func(w *world, _ []string) bool { w.crash(); return set(&w.dryRun, !w.dryRun) }},
 	{"policy", 2, optional, choices(anyFolder, "remove remove remove report", "grace=0s grace=0s grace=100ms grace=9s", "expire=0s expire=12s"), setPolicy},
 
 	// Processes.
-	{"start", 14, usual, choices(anyProcess, "11 11 11 11 12 12 13 1", "here here here here here container container hidden hidden outside other-user sibling sibling sibling"), func(w *world, a []string) bool {
+	{"start", 14, usual, choices(anyProcess, "11 11 11 11 12 12 13 1", "here here here here here container container sandbox hidden hidden outside other-user sibling sibling sibling"), func(w *world, a []string) bool {
 		return w.startProcess(a[0], a[1], a[2])
 	}},
+	{"start-twins", 3, optional, choices(anyProcess, anyProcess, "11 12"), func(w *world, a []string) bool { return w.startTwins(a[0], a[1], a[2]) }},
 	{"kill", 9, usual, choices(anyProcess), withProcess(func(w *world, p *proc) { w.kill(p); w.freePIDs() })},
 	{"reuse-pid", 4, optional, choices(anyProcess), withProcess((*world).reusePID)},
 	{"begin-exit", 2, optional, choices(anyProcess), withProcess((*world).kill)},

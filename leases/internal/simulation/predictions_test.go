@@ -14,8 +14,8 @@ func (w *world) predict(f *folder, name string) lifecycle.Prediction {
 	file := f.files[slot(name)]
 	e, site := f.entry(name, file.version), w.siteOf(f)
 	site.Vouched = f.site == "vouched"
-	facts, partial := w.gather(e.Record, w.survey(f, &e, site, f.lock(e)), lifecycle.History{})
-	if partial {
+	facts := w.gather(e.Record, w.survey(f, &e, site, f.lock(e)), lifecycle.History{})
+	if lifecycle.Partial(e.Record, facts) {
 		w.scan().Add(&facts, e.Record, lifecycle.History{})
 	}
 	asked := false
@@ -29,6 +29,9 @@ func (w *world) predict(f *folder, name string) lifecycle.Prediction {
 // checkPredictions is the third invariant.
 func (w *world) checkPredictions() {
 	c := w.snapshot()
+	if c.sibling != nil {
+		c.now = c.now.Add(claimDelay) // its claims are changes that nobody can predict
+	}
 	c.processes = nil
 	for _, p := range w.processes {
 		if p.alive() { // the exit of the others is a change that nobody can predict
@@ -57,11 +60,11 @@ func (w *world) checkPredictions() {
 		got := s.serving(want.folder).seen[slot(want.name)]
 		right := got.State == want.State && got.verdict == want.Verdict
 		if want.State == lifecycle.Captured {
-			right = want.folder.files[slot(want.name)] == nil && got.captured.Equal(cmp.Or(want.At, w.now))
+			right = want.folder.files[slot(want.name)] == nil && got.captured.Equal(cmp.Or(want.At, s.shared.Began))
 		}
 		if !right {
 			c.violated(predictionWrong, want.folder.path(want.name), fmt.Sprintf("want %s %v at %v, got %s %v",
-				bitName(stateNames, want.State), want.Verdict, cmp.Or(want.At, w.now).Sub(epoch), bitName(stateNames, got.State), got.verdict))
+				bitName(stateNames, want.State), want.Verdict, cmp.Or(want.At, s.shared.Began).Sub(epoch), bitName(stateNames, got.State), got.verdict))
 		}
 	}
 	w.err = cmp.Or(w.err, c.err)
@@ -79,7 +82,7 @@ func (w *world) checkSweep() {
 			if file == nil || file.open || f.policy.Grace > lifecycle.Patience || !c.sidecar.serving(f).provablyDead(recordNames[i], file.version) {
 				continue
 			}
-			if c.policyOf(f).Keep == "" && !file.refused {
+			if c.policyOf(f).Keep == "" && !file.refused && !c.sidecar.serving(f).mayBeUnseen(recordNames[i], file.version) {
 				c.violated(deadRecordStays, f.path(recordNames[i]), "after a sweep")
 			} else if c.sidecar.serving(f).lastEvent[i].kind != lifecycle.ReportStale {
 				c.violated(eventMissing, f.path(recordNames[i]), "after a sweep")

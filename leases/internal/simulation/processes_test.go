@@ -20,13 +20,15 @@ const tick = 10 * time.Millisecond
 var systemInit = process.Identity{PID: 1, Start: math.MaxUint32}
 
 type proc struct {
-	name      string
-	namespace *namespace
-	pid       int  // as it knows itself
-	hidden    bool // the sidecar sees only that the pid is taken
-	user      int  // 0 is the sidecar's
-	started   time.Time
-	start     uint64 // in ticks since the boot
+	name             string
+	namespace        *namespace
+	pid              int  // as it knows itself
+	hidden           bool // the sidecar sees only that the pid is taken
+	user             int  // 0 is the sidecar's
+	outerProc        bool // it reads its start from the sidecar's /proc
+	twin             bool // it is in the sibling, and has the pid and start of a process of ours
+	started, lastRan time.Time
+	start            uint64 // in ticks since the boot
 	// A dead process that is still in world.processes is exiting: it looks alive, unless it
 	// is a zombie already.
 	dead, zombie bool
@@ -59,12 +61,13 @@ func (w *world) living(name string) *proc {
 }
 
 // startProcess takes a namespace; or "hidden" for a hidden process in ours, or
-// "other-user" for one of another user outside.
+// "other-user" for one of another user outside, or "sandbox" for one in the container
+// below us that has our /proc. A host's outside is a virtual machine.
 func (w *world) startProcess(name, pid, where string) bool {
 	p := proc{name: name, namespace: w.here, pid: number(pid), hidden: where == "hidden"}
 	switch where {
-	case "container":
-		p.namespace = w.container
+	case "container", "sandbox":
+		p.namespace, p.outerProc = w.container, where == "sandbox"
 	case "sibling":
 		p.namespace = w.sibling
 	case "outside":
@@ -73,7 +76,7 @@ func (w *world) startProcess(name, pid, where string) bool {
 		p.namespace, p.user = w.outside, 1
 	}
 	// Only in the container below us is pid 1 an ordinary program.
-	if p.namespace == nil || p.namespace.dying() || p.namespace == w.outside && w.here.role == onHost || p.pid == 1 && p.namespace != w.container ||
+	if p.namespace == nil || p.namespace.dying() || p.pid == 1 && p.namespace != w.container ||
 		w.living(name) != nil || w.findProcess(func(o *proc) bool { return o.pid == p.pid && o.namespace == p.namespace }) != nil {
 		return false
 	}
@@ -81,10 +84,33 @@ func (w *world) startProcess(name, pid, where string) bool {
 	return true
 }
 
-// spawn takes a tick, so that no two processes of one boot have the same start.
+// startTwins starts a process beside us, and one in the sibling with the same pid and start.
+func (w *world) startTwins(ours, theirs, pid string) bool {
+	taken := w.findProcess(func(p *proc) bool { return p.pid == number(pid) && p.namespace == w.sibling })
+	if w.sibling == nil || w.sibling.inSight || w.sibling.dying() || taken != nil || ours == theirs || w.living(theirs) != nil || !w.startProcess(ours, pid, "here") {
+		return false
+	}
+	twin := *w.living(ours)
+	twin.name, twin.namespace, twin.twin = theirs, w.sibling, true
+	w.processes = append(w.processes, &twin)
+	return true
+}
+
+// strangersStart is what a process with outerProc reads as its own start.
+func (w *world) strangersStart(p *proc) uint64 {
+	if stranger := w.findProcess(func(o *proc) bool { return o.pid == p.pid && o.namespace == w.here }); stranger != nil {
+		return stranger.start
+	}
+	return systemInit.Start - 1 // a kernel thread's
+}
+
+// mayHaveWritten is false for a process that has been idle since well before the write.
+func (p *proc) mayHaveWritten(r leases.Record) bool { return r.Written.Sub(p.lastRan) < maxIdle }
+
+// spawn takes a tick, so that only twins have the same start within a boot.
 func (w *world) spawn(p proc) {
 	w.setClock(w.now.Add(tick))
-	p.started, p.start = w.now, uint64(w.now.Sub(w.bootTime)/tick)
+	p.started, p.lastRan, p.start = w.now, w.now, uint64(w.now.Sub(w.bootTime)/tick)
 	w.processes = append(w.processes, &p)
 }
 
@@ -104,6 +130,7 @@ func (w *world) freePIDs() bool {
 // reusePID kills a process, and starts another that has its name and pid.
 func (w *world) reusePID(p *proc) {
 	successor := *p
+	successor.twin = false
 	w.kill(p)
 	if w.freePIDs(); !p.namespace.dying() {
 		w.spawn(successor)
@@ -217,27 +244,22 @@ func (p *pin) tell(exit process.Exit) {
 
 func (*fakeProcesses) Account(int) account.Account { return account.Account{} }
 
-func (f *fakeProcesses) Gather(r leases.Record, survey leases.Facts, h lifecycle.History) (leases.Facts, bool) {
+func (f *fakeProcesses) Gather(r leases.Record, survey leases.Facts, h lifecycle.History) leases.Facts {
 	return f.world.gather(r, survey, h)
 }
 
-func (w *world) gather(r leases.Record, survey leases.Facts, h lifecycle.History) (facts leases.Facts, partial bool) {
-	facts = survey
+func (w *world) gather(r leases.Record, facts leases.Facts, h lifecycle.History) leases.Facts {
 	facts.Clock.DriftKnown, facts.Watched, facts.Exited, facts.Witnessed = true, h.Watched, h.Exited, h.Witnessed
 	if !h.Exited {
 		for o := range r.Owners() {
-			w.inspect(&facts, h, o.PID, o.PID)
-			partial = r.Owner.Namespace != w.here.number
+			w.inspect(&facts, r, h, o.PID, o.PID)
 		}
 	}
-	facts.Lock = leases.NoLock
-	reason := leases.Judge(r, facts).Reason
-	facts.Lock = survey.Lock
-	return facts, partial && reason != leases.Confirmed && reason != leases.Rebooted
+	return facts
 }
 
 // inspect adds whatever has the pid outer in the sidecar's namespace.
-func (w *world) inspect(facts *leases.Facts, h lifecycle.History, pid, outer int) {
+func (w *world) inspect(facts *leases.Facts, r leases.Record, h lifecycle.History, pid, outer int) {
 	if outer == 1 && w.here.role == onHost {
 		facts.Processes = append(facts.Processes, leases.Process{PID: 1, Outer: 1, Start: systemInit.Start, Started: w.bootTime, Init: true})
 	}
@@ -251,8 +273,8 @@ func (w *world) inspect(facts *leases.Facts, h lifecycle.History, pid, outer int
 	}
 	seen := leases.Process{PID: pid, Outer: outer, Hidden: p.hidden, Pinned: pinned}
 	if !p.hidden {
-		seen.Start, seen.Started = p.start, p.started
-		seen.MayWrite = whoWrote && (facts.User == 0 || facts.User == p.user)
+		seen.Start, seen.Started, seen.OuterProc, seen.Namespace = p.start, p.started, p.outerProc, p.namespace.number
+		seen.MayWrite = (whoWrote || facts.SeenOnly) && (facts.User == 0 || facts.User == p.user) && p.mayHaveWritten(r)
 	}
 	facts.Processes = append(facts.Processes, seen)
 }
@@ -295,7 +317,7 @@ func (s *containerScan) Add(facts *leases.Facts, r leases.Record, h lifecycle.Hi
 	for o := range r.Owners() {
 		for _, p := range s.found {
 			if p.pid == o.PID {
-				s.world.inspect(facts, h, o.PID, p.identity().PID)
+				s.world.inspect(facts, r, h, o.PID, p.identity().PID)
 			}
 		}
 	}

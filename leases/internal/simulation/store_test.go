@@ -163,7 +163,7 @@ func (s fakeStore) putBackIfUsed(t *tombstone) error {
 // adoptIfDead makes a displaced successor that has died a reclaim of its own.
 func (s fakeStore) adoptIfDead(t *tombstone, err error) (store.Tombstone, error) {
 	f := s.folder()
-	if err != store.ErrDisplaced || t.open || !s.world.deadByPID(f, t.version, false) { //nolint:errorlint // putBackIfUsed wraps nothing
+	if err != store.ErrDisplaced || t.open || f.site == "project" || !s.world.deadByPID(f, t.version, false) { //nolint:errorlint // putBackIfUsed wraps nothing
 		return t.Tombstone, err
 	}
 	t.Tombstone = store.Tombstone{Entry: f.entry(t.Name, t.version), Reason: leases.OwnerMissing}

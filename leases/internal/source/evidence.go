@@ -38,6 +38,17 @@ func (f *Folder) DeleteNote(name string) {
 	}
 }
 
+// Claim tells other containers that the record's owner runs in ours, until release. If we
+// only stop serving the record, an entrypoint keeps the claim, as its container goes on.
+func (f *Folder) Claim(e *store.Entry) (release func(recordStays bool)) {
+	end := f.presence.Claim(evidence.ClaimKey(e))
+	return func(recordStays bool) {
+		if !recordStays || !presence.EndsNamespace() {
+			end()
+		}
+	}
+}
+
 func (f *Folder) announce() {
 	if f.presence == nil && f.site.Exposed && f.settings.Notifier != nil {
 		f.presence = presence.InFolder(f.dir)

@@ -31,13 +31,14 @@ type Settings struct {
 // Folder is one folder or table, as all the sources that lead to it see it. It
 // does no I/O until Open, and belongs to one goroutine.
 type Folder struct {
-	key      Key
-	settings *Settings
-	views    []view
-	dir      *dirfd.Dir     // nil while closed
-	site     *leases.Site   // nil until the first Open
-	presence *presence.Lock // from Open until Leave
-	last     *Terms         // records share their terms where those are equal
+	key       Key
+	settings  *Settings
+	views     []view
+	dir       *dirfd.Dir     // nil while closed
+	site      *leases.Site   // nil until the first Open
+	inOwnRoot bool           // it is on the root mount of our container
+	presence  *presence.Lock // from Open until Leave
+	last      *Terms         // records share their terms where those are equal
 }
 
 // view is one source's store for the folder.
@@ -49,8 +50,9 @@ type view struct {
 // NewFolder merges locations that have the same key.
 func NewFolder(key Key, locations []Location, settings *Settings) *Folder {
 	f := &Folder{key: key, settings: settings}
+	noLease := slices.ContainsFunc(locations, func(l Location) bool { return l.Source.Formats[0].OpensNonblocking })
 	for _, l := range locations {
-		f.views = append(f.views, view{l, f.newStore(l)})
+		f.views = append(f.views, view{l, f.newStore(l, noLease)})
 	}
 	// The first that can read a record removes it, so those that know a guard go first.
 	unguarded := func(v view) int {
@@ -63,16 +65,20 @@ func NewFolder(key Key, locations []Location, settings *Settings) *Folder {
 	return f
 }
 
-func (f *Folder) newStore(l Location) store.Store {
+func (f *Folder) newStore(l Location, noLease bool) store.Store {
 	s := l.Source
 	if s.inDatabase() {
 		return &table.Table{File: l.Only, Path: filepath.Join(f.key.Path, l.Only), Format: s.Formats[0]}
 	}
 	named := s.Formats[0].NamesFiles(l.Only)
-	return &store.Folder{Path: f.key.Path, Formats: s.Formats, Only: l.Only, Named: named, Literal: s.OneRecord, AnyContents: s.AnyContents, Judge: f.judge}
+	return &store.Folder{Path: f.key.Path, Formats: s.Formats, Only: l.Only, Named: named, Literal: s.OneRecord, AnyContents: s.AnyContents, NoLease: noLease, Judge: f.judge}
 }
 
+// judge is asked about a successor that a capture has caught, whose owner we never saw.
 func (f *Folder) judge(e store.Entry) leases.Verdict {
+	if !f.inOwnRoot && !slices.ContainsFunc(f.views, func(v view) bool { return !v.Source.SeenOnly }) {
+		return leases.Verdict{State: leases.Unknown, Reason: leases.SharedVolume}
+	}
 	site := *f.site
 	site.Vouched = slices.ContainsFunc(f.views, func(v view) bool { return v.Source.SharedPIDSpace })
 	return leases.Judge(e.Record, evidence.Once(e.Record, f.Survey(&e, site, leases.NoLock), evidence.ScanContainers))
@@ -101,7 +107,8 @@ func (f *Folder) Open() error {
 	if err == nil && f.site == nil {
 		var site leases.Site
 		if site, err = evidence.SiteOf(dir); err == nil {
-			f.site = &site
+			site.Exported = evidence.Exported(f.key.Path)
+			f.site, f.inOwnRoot = &site, evidence.InOwnRoot(dir)
 		}
 	}
 	if err != nil {

@@ -20,8 +20,15 @@ type Terms struct {
 	Dir, Source string
 	// Refusal is why the record's path is never removed, or "".
 	Refusal string
-	Vouched bool
-	Hooks   []*delivery.Hook
+	// Vouched and SeenOnly are as in leases.Site.
+	Vouched, SeenOnly bool
+	Hooks             []*delivery.Hook
+}
+
+// Apply adds to a folder's site what the record's sources say of it.
+func (t *Terms) Apply(site leases.Site) leases.Site {
+	site.Vouched, site.SeenOnly = t.Vouched, t.SeenOnly
+	return site
 }
 
 // Locate returns the path of a record, and its key if it is a row.
@@ -38,7 +45,8 @@ func (t *Terms) addHook(h *delivery.Hook) {
 }
 
 func (t *Terms) equal(o *Terms) bool {
-	return t.Policy == o.Policy && t.Store == o.Store && t.Source == o.Source && t.Refusal == o.Refusal && t.Vouched == o.Vouched && slices.Equal(t.Hooks, o.Hooks)
+	return t.Policy == o.Policy && t.Store == o.Store && t.Source == o.Source && t.Refusal == o.Refusal &&
+		t.Vouched == o.Vouched && t.SeenOnly == o.SeenOnly && slices.Equal(t.Hooks, o.Hooks)
 }
 
 // reading is what one source makes of a name.
@@ -103,6 +111,8 @@ func (f *Folder) merge(first view, e store.Entry, readings []reading) *Terms {
 			t.ExpireAfter = max(t.ExpireAfter, r.Source.ExpireUnknownAfter)
 		}
 	}
+	// Nobody shares a container's own root, and a source that the user has named needs no sight of the owner.
+	t.SeenOnly = !f.inOwnRoot && !slices.ContainsFunc(readings, func(r reading) bool { return !r.Source.SeenOnly })
 	if f.settings.DryRun {
 		t.Keep, t.Hooks = cmp.Or(t.Keep, "this is a dry run"), nil
 	}

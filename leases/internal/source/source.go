@@ -27,7 +27,7 @@ type Source struct {
 	Grace                       *time.Duration
 	ExpireUnknownAfter          time.Duration
 	SharedPIDSpace, AnyContents bool
-	OneRecord                   bool
+	OneRecord, SeenOnly         bool
 	Hook                        *delivery.Hook // or nil
 
 	project string // the start of Path, in which a wildcard stands for itself

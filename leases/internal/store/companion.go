@@ -75,13 +75,13 @@ const closingTime = 500 * time.Millisecond
 
 // reserve checks that nobody uses the companions. One that is used keeps the record
 // if it lies beside it, and elsewhere only itself. record is the reserved record's file.
-func (s *companionSet) reserve(record dirfd.ID, lastExit time.Time) error {
+func (s *companionSet) reserve(record dirfd.ID, access dirfd.Access, lastExit time.Time) error {
 	reserved := []dirfd.ID{record} // opening a hard link to one would make us wait for ourselves
 	for i := 0; i < len(s.members); {
 		c := &s.members[i]
 		var err error
 		if !slices.Contains(reserved, c.info.ID) {
-			err = s.reserveOne(c)
+			err = c.reserve(access)
 		}
 		switch {
 		case err == nil:
@@ -96,32 +96,22 @@ func (s *companionSet) reserve(record dirfd.ID, lastExit time.Time) error {
 	return nil
 }
 
-// liveSocket is the last socket that did not refuse us. Its server is spared a
-// connection at each of our retries.
-type liveSocket struct {
-	sum   Sum
-	until time.Time
-}
-
-func (s *companionSet) reserveOne(c *companion) (err error) {
-	switch live := &s.home.liveSocket; {
+func (c *companion) reserve(access dirfd.Access) (err error) {
+	switch {
 	case !c.in.isAt(c.aside.Name, c.aside):
 		return ErrChanged
 	case !c.info.Socket:
-		c.opened, err = c.in.reserveFile(c.aside.Name)
+		c.opened, err = c.in.reserveFile(c.aside.Name, access)
 		return err
-	case live.sum == c.aside.Sum && time.Now().Before(live.until):
-		return ErrLocked
 	case !c.in.Dir.SocketDead(c.in.Path, c.aside.Name):
-		*live = liveSocket{c.aside.Sum, time.Now().Add(closingTime / 2)}
 		return ErrLocked
 	}
 	return nil
 }
 
 // reserveFile returns an open file only if it is dirfd.Reserved. It reads nothing.
-func (f *Folder) reserveFile(name string) (dirfd.File, error) {
-	file, err := f.Dir.Open(name, dirfd.Reserve)
+func (f *Folder) reserveFile(name string, access dirfd.Access) (dirfd.File, error) {
+	file, err := f.Dir.Open(name, access)
 	switch {
 	case errors.Is(err, dirfd.ErrKind): // a link or a socket
 		return dirfd.File{}, nil

@@ -67,7 +67,7 @@ func (f *Folder) deleteCompanions(moved *movedCompanions) {
 		if !m.beside {
 			in, err = set.open(m.folder)
 		}
-		settled = err == nil && in.deleteOrPutBack(m.aside) == nil && settled
+		settled = err == nil && in.deleteOrPutBack(m.aside, f.reserving()) == nil && settled
 	}
 	if settled {
 		_ = f.Dir.Unlink(moved.marker)
@@ -76,9 +76,9 @@ func (f *Folder) deleteCompanions(moved *movedCompanions) {
 
 // deleteOrPutBack deletes a companion that is aside, unless it is not the one that
 // was found, or a program has opened it.
-func (f *Folder) deleteOrPutBack(aside Tombstone) error {
+func (f *Folder) deleteOrPutBack(aside Tombstone, access dirfd.Access) error {
 	for pause := time.Millisecond; f.isAt(aside.File(), aside); pause *= 2 {
-		file, err := f.reserveFile(aside.File())
+		file, err := f.reserveFile(aside.File(), access)
 		if errors.Is(err, ErrLocked) && pause < 50*time.Millisecond { // it may be a reader, or another sidecar
 			time.Sleep(pause)
 			continue
@@ -149,7 +149,7 @@ func (f *Folder) settleAsides(format *formats.Format, marker string) (failure er
 				break
 			}
 			if aside, ok := in.parseAside(file); ok && p.matches(aside.Name) && (in == f || in.mine(file)) {
-				failure = cmp.Or(failure, in.deleteOrPutBack(aside))
+				failure = cmp.Or(failure, in.deleteOrPutBack(aside, f.reserving()))
 			}
 		}
 	}

@@ -28,16 +28,25 @@ type Folder struct {
 	Literal bool
 	// AnyContents lets Delete delete whatever a directory holds.
 	AnyContents bool
+	// NoLease is set if the program of any source for this folder has OpensNonblocking.
+	NoLease bool
 	// Judge, if not nil, is asked about a record that cannot be put back.
 	Judge func(Entry) leases.Verdict
 
 	polled      LastPoll
 	listings    map[string]listing // by folder, for companions
-	liveSocket  liveSocket
-	sidecarSeen bool // before a takeover
+	sidecarSeen bool               // before a takeover
 }
 
 var unprivileged = os.Geteuid() != 0
+
+// reserving is the access with which a file is checked for its removal.
+func (f *Folder) reserving() dirfd.Access {
+	if f.NoLease {
+		return dirfd.ReserveWithoutLease
+	}
+	return dirfd.Reserve
+}
 
 // Attach implements Store.
 func (f *Folder) Attach(dir *dirfd.Dir) { f.Dir = dir }

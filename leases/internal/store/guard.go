@@ -57,7 +57,7 @@ func (f *Folder) takeGuard(format *formats.Format, record string, waited time.Du
 		return takeMkdir(f.Dir, name, time.Duration(spec.Stale))
 	}
 	taken := time.Now() // the kernel breaks a file lease by its age
-	release, err := f.Dir.Guard(name, waited >= guardOpenLimit)
+	release, err := f.Dir.Guard(name, f.reserving(), waited >= guardOpenLimit)
 	if errors.Is(err, dirfd.ErrLocked) {
 		err = errGuardHeld
 	}

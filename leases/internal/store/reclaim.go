@@ -32,10 +32,10 @@ func (f *Folder) Capture(e Entry, a Attempt) (Tombstone, error) {
 
 	// 2. Is this still the record that was judged, and is nobody using its file?
 	// From here on, a program that opens the file waits for us.
-	s, err := f.verify(e.Name, e)
+	s, err := f.verify(e.Name, e, f.reserving())
 	defer s.release()
 	if err == nil {
-		err = companions.reserve(s.file.ID, a.LastExit)
+		err = companions.reserve(s.file.ID, f.reserving(), a.LastExit)
 	}
 	if err == nil && g.overdue() {
 		err = ErrBusy
@@ -93,8 +93,7 @@ func (f *Folder) freeName(t Tombstone, s *snapshot, g guard) (Tombstone, error) 
 
 // Check implements Store.
 func (f *Folder) Check(e Entry) error {
-	s, err := f.verify(e.Name, e)
-	if s.release(); errors.Is(err, ErrChanged) || errors.Is(err, ErrLocked) {
+	if _, err := f.verify(e.Name, e, dirfd.Ask); errors.Is(err, ErrChanged) || errors.Is(err, ErrLocked) {
 		return err
 	}
 	return f.refuseForNeighbours(e)
@@ -121,9 +120,11 @@ func (f *Folder) renameFailed(t Tombstone, err error) error {
 
 // verify checks that the entry at a name is the record e, and that nobody has its
 // file open or locked. Release the result, even after an error.
-func (f *Folder) verify(name string, e Entry) (snapshot, error) {
-	// A format with a lock file of its own is judged by that.
-	s, err := f.look(name, dirfd.Access(e.Format.Locked == nil))
+func (f *Folder) verify(name string, e Entry, access dirfd.Access) (snapshot, error) {
+	if e.Format.Locked != nil { // it is judged by its own lock file
+		access = dirfd.Read
+	}
+	s, err := f.look(name, access)
 	switch {
 	case err != nil:
 		err = ErrChanged
@@ -140,7 +141,7 @@ func (f *Folder) verify(name string, e Entry) (snapshot, error) {
 // verifyAgain is verify for a tombstone that was seen as s before its rename.
 func (f *Folder) verifyAgain(t Tombstone, s *snapshot) error {
 	if s.opened.Sharing != dirfd.Reserved {
-		again, err := f.verify(t.File(), t.Entry)
+		again, err := f.verify(t.File(), t.Entry, f.reserving())
 		again.release()
 		return err
 	}

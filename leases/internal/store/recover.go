@@ -25,7 +25,7 @@ func (f *Folder) putBack(t Tombstone, why error) error {
 // It returns ErrLocked for the dead record, open, whose name a successor has.
 func (f *Folder) putBackIfUsed(t Tombstone) error {
 	for pause := time.Millisecond; ; pause *= 2 {
-		s, err := f.verify(t.File(), t.Entry)
+		s, err := f.verify(t.File(), t.Entry, f.reserving())
 		s.release()
 		switch {
 		case errors.Is(err, ErrLocked) && pause < 50*time.Millisecond: // it may be another sidecar's read
@@ -47,7 +47,7 @@ func (f *Folder) adoptIfDead(t Tombstone, err error) (Tombstone, error) {
 	if !errors.Is(err, ErrDisplaced) || f.Judge == nil {
 		return t, err
 	}
-	s, absent := f.look(t.File(), dirfd.Reserve)
+	s, absent := f.look(t.File(), f.reserving())
 	defer s.release()
 	e, foreign := f.decode(t.Name, &s)
 	if absent != nil || foreign != nil || s.opened.Sharing == dirfd.InUse {

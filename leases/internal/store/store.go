@@ -48,8 +48,8 @@ type Store interface {
 	Refusal(Entry) string
 
 	// Check returns the ErrChanged, ErrLocked or ErrRefused that Capture would, and
-	// changes nothing. It looks at no companion. Ask only after a dead verdict: it
-	// can hold up a program.
+	// takes no lease and no lock. It looks at no companion. Ask only after a dead verdict:
+	// it may take a look at every process.
 	Check(Entry) error
 	// Capture frees the name if it still holds the very record that was read.
 	Capture(Entry, Attempt) (Tombstone, error)

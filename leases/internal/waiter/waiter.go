@@ -81,7 +81,7 @@ func (w *Waiter) act(a lifecycle.Action) lifecycle.Input {
 			w.lock = w.Store.Lock(r.Entry)
 		}
 		facts := evidence.Gather(r.Record, w.Folder.Survey(&r.Entry, w.Site, w.lock), r.History)
-		partial := evidence.Partial(r.Record, facts)
+		partial := lifecycle.Partial(r.Record, facts)
 		if w.lock = facts.Lock; partial && a.Kind == lifecycle.Search {
 			evidence.ScanContainers().Add(&facts, r.Record, r.History)
 		}

@@ -19,14 +19,18 @@ func doubt(reason leases.Reason, pid int, r leases.Record, f leases.Facts) strin
 		return fmt.Sprintf("process %d looks younger than the record, but a step of the clock could explain that", pid)
 	case !canVouch(r, f):
 		return fmt.Sprintf("pid %d is of another machine or operating system", pid)
-	case f.Sibling:
+	case f.Sibling, f.Claimed:
 		return fmt.Sprintf("another container uses this folder, and pid %d may be of a process there", pid)
 	case reason == leases.OtherHost:
 		return fmt.Sprintf("pid %d is of the host %q, and this is %q", pid, r.Owner.Host, f.Host)
+	case f.Exported && reason == leases.SharedVolume:
+		return fmt.Sprintf("this machine exports the folder, and pid %d may be of another machine", pid)
 	case reason == leases.SharedVolume:
 		return fmt.Sprintf("the folder may be shared, and pid %d may be of another machine", pid)
 	case r.Owner.Namespace != "":
 		return fmt.Sprintf("pid %d is of another pid namespace", pid)
+	case f.UserHidden && !f.Exposed:
+		return fmt.Sprintf("/proc hides the processes of the file's user, and pid %d may be of one in a container", pid)
 	case f.OS == "windows":
 		return fmt.Sprintf("we never saw pid %d run, and it may be one of Git Bash or Cygwin", pid)
 	default:
@@ -56,7 +60,7 @@ func wayOut(reason leases.Reason, r leases.Record, f leases.Facts) string {
 		return "run leasereap there, or, " + byHand
 	case f.Sibling && f.Vouched:
 		return "--pid-space shared is suspended until that container ends"
-	case f.Sibling:
+	case f.Sibling, f.Claimed:
 		return "it is judged again once that container ends; " + byHand
 	case f.OS == "windows" && reason == leases.OtherNamespace && r.Owner.Namespace == "":
 		return "if no such program writes here, say so with --pid-space shared, or native_pids in the format"

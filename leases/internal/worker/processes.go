@@ -16,22 +16,21 @@ import (
 func (w *Worker) gather(r *record) {
 	r.search = 0
 	survey := w.survey(r)
-	partial := !w.confirm(r, survey) && w.look(r, survey)
+	if !w.confirm(r, survey) {
+		w.look(r, survey)
+	}
+	partial := lifecycle.Partial(r.Record.Record, *w.facts)
 	w.feed(r, lifecycle.Input{Kind: lifecycle.Evidence, Facts: w.facts, Partial: partial})
 }
 
 func (w *Worker) survey(r *record) leases.Facts {
-	site := *r.site
-	site.Vouched = r.terms.Vouched
-	survey := w.folder.Survey(&r.Entry, site, r.terms.Store.Lock(r.Entry))
+	survey := w.folder.Survey(&r.Entry, r.terms.Apply(*r.site), r.terms.Store.Lock(r.Entry))
 	r.noted = r.noted || survey.Note != nil || survey.LostInCrash
 	return survey
 }
 
-func (w *Worker) look(r *record, survey leases.Facts) (partial bool) {
-	w.facts = new(leases.Facts)
-	*w.facts, partial = w.shared.Processes.Gather(r.Record.Record, survey, r.History)
-	return partial
+func (w *Worker) look(r *record, survey leases.Facts) {
+	w.facts = new(w.shared.Processes.Gather(r.Record.Record, survey, r.History))
 }
 
 // confirm settles the usual new record, whose one owner lives, with one look at the
@@ -125,10 +124,10 @@ func (w *Worker) queueExit(exit process.Exit) {
 	}
 }
 
-// takeExit reports whether the record still has the process pinned.
+// takeExit reports whether the record still has the pin that the exit is for.
 func (w *Worker) takeExit(r *record, exit *process.Exit) bool {
 	i := slices.Index(r.pins, exit.Identity)
-	if i < 0 {
+	if i < 0 || slices.Contains(w.pinned[exit.Identity], r) {
 		return false
 	}
 	if r.pins = slices.Delete(r.pins, i, i+1); !exit.Unsure {
@@ -196,7 +195,8 @@ func (w *Worker) queueEvidence(result owners.Search) {
 // completeEvidence gathers again, unless the record has moved on since it asked.
 func (w *Worker) completeEvidence(r *record) {
 	if s := &w.searches; r.State == lifecycle.Judging && r.search == s.count {
-		if w.look(r, w.survey(r)) {
+		w.look(r, w.survey(r))
+		if lifecycle.Partial(r.Record.Record, *w.facts) {
 			s.result.Add(w.facts, r.Record.Record, r.History)
 		}
 		w.feed(r, lifecycle.Input{Kind: lifecycle.Evidence, Facts: w.facts})

@@ -24,6 +24,7 @@ type record struct {
 	tombstone *store.Tombstone // once it is captured or recovered
 	file      string           // its key among the tombstones
 	inside    *insideWatch
+	claim     *claim // or nil
 
 	timer    int32               // its index among the timers, plus 1
 	queued   lifecycle.InputKind // the reads that wait in the queue
@@ -112,6 +113,7 @@ func (w *Worker) feed(r *record, in lifecycle.Input) {
 		w.actions = append(actions, w.actions...)
 	}
 	w.timers.update(r, awaited)
+	w.updateClaim(r)
 	if counter := w.counter(r); counter != counted {
 		add(counted, -1)
 		add(counter, 1)

@@ -32,6 +32,7 @@ type Folder interface {
 	Survey(*store.Entry, leases.Site, leases.Lock) leases.Facts
 	WriteNote(*store.Entry, []process.Identity)
 	DeleteNote(name string)
+	Claim(*store.Entry) (release func(recordStays bool))
 	List() iter.Seq2[store.Listed, error]
 	Read(name string) (store.Entry, *source.Terms, error)
 	Recover(file string) (store.Tombstone, *source.Terms, error)
@@ -42,7 +43,7 @@ type Folder interface {
 
 // Processes is implemented by *owners.Owners.
 type Processes interface {
-	Gather(r leases.Record, survey leases.Facts, h lifecycle.History) (facts leases.Facts, partial bool)
+	Gather(r leases.Record, survey leases.Facts, h lifecycle.History) leases.Facts
 	Search(found func(owners.Search))
 	Account(pid int) account.Account
 	Pin(process.Identity, owners.Listener) error

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -30,7 +29,7 @@ func (c *Config) DefaultSources() (sources []reaper.Source, err error) {
 	}
 	for _, f := range c.usable() {
 		if f.Default && !slices.Contains(c.disabled, f.Name) && !slices.Contains(c.replaced, f.Name) {
-			placed, failure := c.atDefaultPaths(reaper.Source{Format: f}, defaultProjectAction())
+			placed, failure := c.atDefaultPaths(reaper.Source{Format: f, SeenOnly: true})
 			sources, err = append(sources, placed...), cmp.Or(err, failure)
 		}
 	}
@@ -59,24 +58,16 @@ func (c *Config) Summary() string {
 	return c.path + " is valid; " + summary
 }
 
-// defaultProjectAction is "report" where containers run in a VM. A project is often
-// shared with one, whose processes we cannot see, so its live owners would look dead.
-func defaultProjectAction() string {
-	if runtime.GOOS == "darwin" || runtime.GOOS == "windows" {
-		return "report"
-	}
-	return ""
-}
-
 // atDefaultPaths places a source at each of its format's default paths, and in each
-// project. A projectAction that is not empty replaces the source's action there.
-func (c *Config) atDefaultPaths(source reaper.Source, projectAction string) (sources []reaper.Source, err error) {
+// project. Its SeenOnly is for the projects alone.
+func (c *Config) atDefaultPaths(source reaper.Source) (sources []reaper.Source, err error) {
 	f := source.Format
 	paths, err := f.DefaultPaths()
-	for _, source.Path = range paths {
-		sources = append(sources, source)
+	for _, path := range paths {
+		placed := source
+		placed.Path, placed.SeenOnly = path, false
+		sources = append(sources, placed)
 	}
-	source.Action = cmp.Or(projectAction, source.Action)
 	for _, relative := range f.ProjectPaths {
 		for _, project := range slices.Concat(WorkingProjects(), c.projects) {
 			source.Path = filepath.Join(project, relative)

@@ -152,7 +152,7 @@ func (c *Config) sourcesOf(t sourceTable) (sources []reaper.Source, err error) {
 		s.Path = c.absolutePath(s.Path)
 		sources = []reaper.Source{s}
 	case s.Format != nil:
-		sources, err = c.atDefaultPaths(s, "")
+		sources, err = c.atDefaultPaths(s)
 	default:
 		err = errors.New("expected a path, or a format that has a default place")
 	}

@@ -101,7 +101,7 @@ func (c *Config) parseSource(arg string) ([]reaper.Source, error) {
 	case err != nil, c.formats[name] == nil && !slices.Contains(firstPresets, name) && exists(arg):
 		return []reaper.Source{{Path: arg}}, nil
 	case !hasPath:
-		return c.atDefaultPaths(reaper.Source{Format: format}, "")
+		return c.atDefaultPaths(reaper.Source{Format: format})
 	case path == "":
 		return nil, fmt.Errorf("%s: expected a path after the =", arg)
 	case strings.HasPrefix(path, "~"): // a shell does not expand ~ after the =

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/leasereap/leasereap/cmd/leasereap/internal/diagnosis"
+	"github.com/leasereap/leasereap/internal/shell"
 	"github.com/leasereap/leasereap/leases"
 	"github.com/leasereap/leasereap/leases/events"
 )
@@ -72,7 +73,7 @@ func Explain(w io.Writer, d diagnosis.Diagnosis, step diagnosis.Step) {
 	}
 	fmt.Fprintf(w, "\n%s\n", events.Escape(step.Advice))
 	if len(step.Command) > 0 {
-		fmt.Fprintln(w, " ", commandLine(step.Command))
+		fmt.Fprintln(w, " ", shell.Line(step.Command))
 	}
 }
 

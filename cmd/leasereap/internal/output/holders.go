@@ -10,6 +10,7 @@ import (
 	"github.com/leasereap/leasereap/cmd/leasereap/internal/diagnosis"
 	"github.com/leasereap/leasereap/cmd/leasereap/internal/holder"
 	"github.com/leasereap/leasereap/cmd/leasereap/internal/lookup"
+	"github.com/leasereap/leasereap/internal/shell"
 	"github.com/leasereap/leasereap/leases/events"
 	"github.com/leasereap/leasereap/watcher/process"
 )
@@ -95,5 +96,5 @@ func WarnOfHolders(d diagnosis.Diagnosis, step diagnosis.Step) {
 		}
 		fmt.Fprintln(os.Stderr, "leasereap:", events.Escape(fmt.Sprintf("pid %d (%s): %s", p.PID, what, describeOrigin(p))))
 	}
-	fmt.Fprintln(os.Stderr, "leasereap:", strings.TrimSpace(events.Escape(step.Advice)+" "+commandLine(step.Command)))
+	fmt.Fprintln(os.Stderr, "leasereap:", strings.TrimSpace(events.Escape(step.Advice)+" "+shell.Line(step.Command)))
 }

@@ -11,7 +11,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/leasereap/leasereap/internal/regex"
+	"github.com/leasereap/leasereap/internal/shell"
 	"github.com/leasereap/leasereap/leases"
 	"github.com/leasereap/leasereap/leases/events"
 	"github.com/leasereap/leasereap/leases/reaper"
@@ -107,7 +107,7 @@ func NoRecords(w io.Writer, sources []reaper.Source, named bool) {
 // scanArgument is the one folder that status was given, if a shell would take it as
 // it is, and else a placeholder.
 func scanArgument(sources []reaper.Source) string {
-	if len(sources) == 1 && regex.Must(plainArgument).MatchString(sources[0].Path) {
+	if len(sources) == 1 && shell.Line([]string{sources[0].Path}) == sources[0].Path {
 		if info, err := os.Stat(sources[0].Path); err == nil && info.IsDir() {
 			return sources[0].Path
 		}

@@ -1,4 +1,5 @@
-package output
+// Package shell writes commands for a person to paste.
+package shell
 
 import (
 	"fmt"
@@ -11,8 +12,8 @@ import (
 
 const plainArgument = `^[\w./-][\w./:@+=-]*$|^[A-Za-z]:\\[\w.\\~-]*$`
 
-// commandLine writes a command so that it is safe both on a terminal and pasted into a shell.
-func commandLine(args []string) string {
+// Line writes a command so that it is safe both on a terminal and pasted into a shell.
+func Line(args []string) string {
 	words := make([]string, len(args))
 	for i, arg := range args {
 		words[i] = quote(arg)
