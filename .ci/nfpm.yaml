@@ -23,5 +23,6 @@ contents:
   - {src: share/completions/_leasereap, dst: /usr/share/zsh/site-functions/_leasereap, packager: rpm}
   - {src: share/LICENSE, dst: /usr/share/doc/leasereap/copyright, packager: deb}
   - {src: share/LICENSE, dst: /usr/share/licenses/leasereap/LICENSE, packager: rpm, type: license}
+  - {src: share/CHANGELOG.md, dst: /usr/share/doc/leasereap/CHANGELOG.md}
   - {src: share/README.md, dst: /usr/share/doc/leasereap/README.md}
   - {src: share/docs, dst: /usr/share/doc/leasereap/docs, type: tree}

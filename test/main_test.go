@@ -5,6 +5,8 @@ package test
 
 import (
 	"crypto/rand"
+	"path/filepath"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -21,6 +23,7 @@ const (
 	reclaimedExited  = "lease-reclaimed owner-exited"
 	reclaimedMissing = "lease-reclaimed owner-missing"
 	reclaimedReused  = "lease-reclaimed pid-reused"
+	otherNamespace   = "lease-unknown other-namespace"
 	unknownHidden    = "lease-unknown hidden"
 	unreadable       = "lease-unknown unreadable"
 )
@@ -66,4 +69,26 @@ func catchUp(t *testing.T, w *rig.Watch, dir rig.Folder) {
 	lease := dir.Take(rand.Text(), owner.Identity)
 	owner.Kill()
 	wantFreed(t, w, dir, lease)
+}
+
+// stateFolder is one of the folders that leasereap keeps its state in.
+func stateFolder(cli *rig.CLI, name string) string {
+	base := "xdg_state_home"
+	if runtime.GOOS == "windows" {
+		base = "localappdata"
+	}
+	return filepath.Join(cli.Home, base, "leasereap", name)
+}
+
+func stateFiles(cli *rig.CLI, folder string) []string {
+	paths, _ := filepath.Glob(filepath.Join(stateFolder(cli, folder), "*"))
+	return paths
+}
+
+func filedNotes(cli *rig.CLI) []string { return stateFiles(cli, "notes") }
+
+// awaitFiledNotes also shows that the sidecar has seen so many owners.
+func awaitFiledNotes(t *testing.T, cli *rig.CLI, count int) {
+	t.Helper()
+	rig.Eventually(t, "the notes", func() bool { return len(filedNotes(cli)) >= count })
 }

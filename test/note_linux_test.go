@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/leasereap/leasereap/test/internal/rig"
+	"github.com/leasereap/leasereap/watcher/process"
 )
 
 const (
@@ -33,9 +34,19 @@ func awaitNote(t *testing.T, path string) {
 	rig.Eventually(t, "a note on "+path, func() bool { return noteOn(path) != "" })
 }
 
-func filedNotes(cli *rig.CLI) []string {
-	paths, _ := filepath.Glob(home(cli, "xdg_state_home/leasereap/notes/*"))
-	return paths
+// sweepIntoAttribute leaves a record's note in its attribute, as the first version with notes did on a host.
+func sweepIntoAttribute(t *testing.T, cli *rig.CLI, path string) (note string) {
+	t.Helper()
+	cli.Sweep("pidfile=~/run").Exits(0)
+	for _, file := range filedNotes(cli) {
+		text, err := os.ReadFile(file)
+		rig.Must(t, err)
+		rig.Must(t, os.Remove(file))
+		if unix.Setxattr(path, noteAttribute, text, 0) != nil {
+			rig.Lacking(t, "extended attributes in the temporary folder")
+		}
+	}
+	return noteOn(path)
 }
 
 // afterReboot is the same user on the same disk, with another boot id.
@@ -86,7 +97,7 @@ func TestNoteHoldsAcrossTimeNamespaces(t *testing.T) {
 	for _, offset := range []int{1000, 0, 77} {
 		cli.Sandbox.BootOffset = offset
 		wantStory(t, cli.Sweep("pidfile=~/run").Exits(0).Events(), path)
-		awaitNote(t, path)
+		awaitFiledNotes(t, cli, 1)
 	}
 }
 
@@ -210,9 +221,9 @@ func TestNoteThatCannotBeTrustedIsNoNote(t *testing.T) {
 			t.Parallel()
 			cli, owner := rig.NewCLI(t), rig.StartOwner(t)
 			path := putPID(t, cli, owner.Identity, 0o644)
-			cli.Sweep("pidfile=~/run").Exits(0)
+			note := sweepIntoAttribute(t, cli, path)
 			wantRow(t, afterReboot(cli), path, "dead", "pidfile=~/run")
-			spoil(t, path, noteOn(path))
+			spoil(t, path, note)
 			swept := afterReboot(cli).Sweep("pidfile=~/run").Exits(0)
 			wantOutput(t, swept, "", "")
 			wantKept(t, path)
@@ -232,11 +243,48 @@ func TestNoteOfVersion1(t *testing.T) {
 	t.Parallel()
 	cli, owner := rig.NewCLI(t), rig.StartOwner(t)
 	path := putPID(t, cli, owner.Identity, 0o644)
-	cli.Sweep("pidfile=~/run").Exits(0)
-	awaitNote(t, path)
-	_, sum, _ := strings.Cut(noteOn(path), `"sum":"`)
+	_, sum, _ := strings.Cut(sweepIntoAttribute(t, cli, path), `"sum":"`)
 	stored, err := os.ReadFile("testdata/v1/note.json")
 	rig.Must(t, err)
 	rig.Must(t, unix.Setxattr(path, noteAttribute, []byte(strings.Replace(string(stored), strings.Repeat("0", 32), sum[:32], 1)), 0))
 	wantText(t, cli.Explain(path).Exits(0).Stdout, "dead (rebooted)", fmt.Sprint("pid 7, start linux:918273, boot ", nextBoot, ", namespace pid:[4026532201]"))
+}
+
+func TestNoteLeavesARecordOnAHostAsItIs(t *testing.T) {
+	t.Parallel()
+	needHost(t)
+	cli, owner := rig.NewCLI(t), rig.StartOwner(t)
+	path := putPID(t, cli, owner.Identity, 0o644)
+	link := putLink(t, home(cli, "profile/SingletonLock"), fmt.Sprint(hostname(t), "-", owner.PID))
+	changeTimes := func() (times [2]unix.Timespec) {
+		for i, path := range []string{path, filepath.Dir(link)} {
+			var st unix.Stat_t
+			rig.Must(t, unix.Stat(path, &st))
+			times[i] = st.Ctim
+		}
+		return times
+	}
+	before := changeTimes()
+	cli.Sweep("pidfile=~/run", "chromium=~/profile").Exits(0)
+	awaitFiledNotes(t, cli, 2)
+	if changeTimes() != before || noteOn(path) != "" || noteOn(filepath.Dir(link)) != "" {
+		t.Error("a note has changed a record or its folder")
+	}
+}
+
+func TestSandboxesOwnBootIDIsNoReboot(t *testing.T) {
+	t.Parallel()
+	needHost(t)
+	host, owner := rig.NewCLI(t), rig.StartOwner(t)
+	path := putPID(t, host, owner.Identity, 0o644)
+	host.Sweep("pidfile=~/run").Exits(0)
+	sandbox := afterReboot(host)
+	sandbox.Sandbox.Container, sandbox.PidSpace = true, ""
+	wantStory(t, sandbox.Sweep("pidfile=~/run").Exits(0).Events(), path, otherNamespace)
+}
+
+func needHost(t *testing.T) {
+	if here, _ := process.Here(); here.Contained {
+		rig.Lacking(t, "a host's pid namespace")
+	}
 }

@@ -35,6 +35,12 @@ func agentIn(t *testing.T, cli *rig.CLI, project string, owner rig.Identity) str
 	return put(t, home(cli, fmt.Sprint("agent/", owner.PID, ".json")), fmt.Sprintf(`{"pid":%d,"cwd":%s}`, owner.PID, cwd))
 }
 
+func serverIn(t *testing.T, cli *rig.CLI, project string) (server *rig.Owner, pidFile string) {
+	t.Helper()
+	server = rig.StartOwner(t)
+	return server, put(t, home(cli, project+"/var/run/live.pid"), pidLine(server.Identity))
+}
+
 func TestProjectsOfASweep(t *testing.T) {
 	t.Parallel()
 	cli, dead := rig.NewCLI(t), rig.DeadOwner(t)

@@ -24,6 +24,14 @@ func init() {
 		_, err := fmt.Println(os.Getpid(), process.Inspect(os.Getpid()).Start)
 		return err
 	}
+	// The tests write its records, and a process that has been idle is not taken for their writer.
+	helperSteps["tick"] = func(string) error {
+		go func() {
+			for range time.Tick(100 * time.Millisecond) { // waking up is the work
+			}
+		}()
+		return nil
+	}
 	helperSteps["absent"] = func(path string) error {
 		if rig.Exists(path) {
 			return fmt.Errorf("already running: %s", path)
@@ -66,7 +74,7 @@ type container struct {
 // start runs the steps in the application, which then stays.
 func (v volume) start(cli *rig.CLI, steps ...string) container {
 	v.t.Helper()
-	app := helperCommand(slices.Concat(steps, []string{"identity", "stay"})...)
+	app := helperCommand(slices.Concat(steps, []string{"tick", "identity", "stay"})...)
 	c := container{volume: v, cli: cli}
 	c.Job = cli.Start(around(judged(cli, "run", v.sources()...), append([]string{"spawn"}, app...)...)...)
 	line := c.Line()
@@ -93,17 +101,20 @@ func (c container) exec(args ...string) rig.Result {
 	return cli.Run(args...)
 }
 
-func (c container) killApp() {
+func (c container) killApp() { c.kill(c.app.PID) }
+
+// kill takes the pid that a process has in the container.
+func (c container) kill(pid int) {
 	nested, err := process.Nested()
 	rig.Must(c.t, err)
 	ours, _ := os.Readlink(fmt.Sprintf("/proc/%d/ns/pid", c.init))
-	for _, outer := range nested[c.app.PID] {
+	for _, outer := range nested[pid] {
 		if theirs, _ := os.Readlink(fmt.Sprintf("/proc/%d/ns/pid", outer)); theirs == ours {
 			rig.Must(c.t, unix.Kill(outer, unix.SIGKILL))
 			return
 		}
 	}
-	c.t.Fatal("the application is not running")
+	c.t.Fatalf("nothing in the container has the pid %d", pid)
 }
 
 func (c container) events() rig.Events { return rig.ParseEvents(c.t, c.Stderr()) }

@@ -80,7 +80,8 @@ func free(l lookup.Lookup, yes bool, args []string) error {
 	ctx, stop := untilStopped()
 	defer stop()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // so that a closed pipe is an error that we can report
-	err = d.Do(ctx, reaper.RemovalOptions{Events: new(output.Screen).SinkFor(os.Stdout), Version: version(), Check: func() error {
+	stdout, stderr := new(output.Screen).SinkFor(os.Stdout), new(output.Screen).SinkFor(os.Stderr)
+	err = d.Do(ctx, reaper.RemovalOptions{Events: stdout, Later: l.Configured, Fallback: stderr, Version: version(), Check: func() error {
 		if d.FindHolders(); d.Busy() != "" {
 			return errors.New(d.Busy())
 		}

@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/leasereap/leasereap/internal/sudo"
 )
 
 // FileAccess says who may read an event file.
@@ -45,7 +47,7 @@ func (a *FileAccess) makeFolder(path string) error {
 	if err := a.makeFolder(filepath.Dir(path)); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(path, 0o700); err != nil {
+	if err := sudo.MkdirAll(path, 0o700); err != nil {
 		return err
 	}
 	dir, err := os.Open(path)

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"sync"
 	"syscall"
+
+	"github.com/leasereap/leasereap/internal/sudo"
 )
 
 // LogFile is a Sink that appends JSON lines to a file and rotates it by rename,
@@ -47,17 +49,21 @@ func OpenSharedFile(path string, maxSize int64, keep int, access *FileAccess) (*
 }
 
 func (f *LogFile) open() error {
+	_, missing := os.Lstat(f.path)
 	if f.access != nil {
 		if err := f.access.create(f.path); err != nil {
 			return err
 		}
 	}
-	if err := os.MkdirAll(filepath.Dir(f.path), 0o700); err != nil {
+	if err := sudo.MkdirAll(filepath.Dir(f.path), 0o700); err != nil {
 		return err
 	}
 	file, err := os.OpenFile(f.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE|syscall.O_NONBLOCK, 0o600)
 	if err != nil {
 		return err
+	}
+	if missing != nil {
+		_ = sudo.HandOver(f.path) // the events matter more than who owns them
 	}
 	if f.info, err = file.Stat(); err == nil && f.access != nil {
 		err = f.access.applyAt(f.path, file, f.info)

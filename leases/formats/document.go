@@ -160,8 +160,23 @@ func cutLine(text string) (line, rest string) {
 
 // walk follows a JSON path to a string, number or boolean.
 func (d *document) walk(path string) string {
-	if !d.isJSON {
+	switch at := gjson.Parse(d.rawAt(path)); at.Type {
+	case gjson.String:
+		return at.Str
+	case gjson.Null, gjson.JSON:
 		return ""
+	default:
+		return at.Raw
+	}
+}
+
+// rawAt returns the JSON text at a path, or "". The empty path is the whole document.
+func (d *document) rawAt(path string) string {
+	switch {
+	case !d.isJSON:
+		return ""
+	case path == "":
+		return d.text
 	}
 	raw, members := d.text, d.top
 	for step := range strings.SplitSeq(path, ".") {
@@ -180,14 +195,7 @@ func (d *document) walk(path string) string {
 		}
 		members = nil
 	}
-	switch at := gjson.Parse(raw); at.Type {
-	case gjson.String:
-		return at.Str
-	case gjson.Null, gjson.JSON:
-		return ""
-	default:
-		return at.Raw
-	}
+	return raw
 }
 
 // member is an object's or, with its index for a key, an array's.

@@ -30,10 +30,18 @@ func (d *document) otherOwners(v *Value) (owners []leases.Owner) {
 		return nil
 	}
 	if list, rest, each := strings.Cut(v.JSON, "*"); each && d.isJSON {
-		count := gjson.Get(d.text, list+"#").Int()
-		for i := range min(count, maxOwners) {
-			owners = append(owners, d.otherOwners(&Value{JSON: list + strconv.FormatInt(i, 10) + rest})...)
-		}
+		gjson.Parse(d.rawAt(strings.TrimSuffix(list, "."))).ForEach(func(index, element gjson.Result) bool {
+			if index.Type != gjson.Number { // it is no list
+				return false
+			}
+			inner := &document{name: d.name, text: "[" + element.Raw + "]", isJSON: true}
+			owners = append(owners, inner.otherOwners(&Value{JSON: "0" + rest})...)
+			d.fail(inner.problem)
+			if len(owners) > maxOwners {
+				d.fail("the record names over " + strconv.Itoa(maxOwners) + " pids")
+			}
+			return d.problem == ""
+		})
 		return owners
 	}
 	if !v.Repeat {

@@ -3,11 +3,14 @@ package hold
 import (
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"time"
 	"unicode/utf8"
 
+	"github.com/leasereap/leasereap/internal/sudo"
 	"github.com/leasereap/leasereap/leases"
 	"github.com/leasereap/leasereap/leases/internal/dirfd"
 	"github.com/leasereap/leasereap/leases/internal/store"
@@ -90,6 +93,9 @@ func (s *leaseSlot) fill(d *draft, share func(*os.File) (int, error)) error {
 	if err := dir.Create(s.format.Record, append(content, '\n')); err != nil {
 		return err
 	}
+	if err := s.handOver(d); err != nil {
+		return err
+	}
 	info, err := dir.Info()
 	if d.id = info.ID; err != nil {
 		return err
@@ -98,6 +104,16 @@ func (s *leaseSlot) fill(d *draft, share func(*os.File) (int, error)) error {
 		return dir.Sync(s.format.Record)
 	}
 	return s.syncLater(d)
+}
+
+// handOver lets the home's user read a lease that root takes under sudo, and so take it over.
+func (s *leaseSlot) handOver(d *draft) error {
+	path := filepath.Join(filepath.Dir(s.absolute), d.name)
+	err := errors.Join(sudo.HandOver(path), sudo.HandOver(filepath.Join(path, s.format.Record)))
+	if err == nil && d.Lock {
+		err = sudo.HandOver(filepath.Join(path, store.LockFile))
+	}
+	return err
 }
 
 // syncDelay spares a short lease the sync. Without one, a power cut could leave an empty

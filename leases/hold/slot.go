@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/leasereap/leasereap/internal/sudo"
 	"github.com/leasereap/leasereap/leases"
 	"github.com/leasereap/leasereap/leases/formats"
 	"github.com/leasereap/leasereap/leases/internal/backoff"
@@ -58,7 +58,7 @@ func openSlot(path string, create bool) (*leaseSlot, error) {
 	}
 	dir, err := dirfd.Open(parent)
 	if create && errors.Is(err, fs.ErrNotExist) {
-		if err = os.MkdirAll(parent, 0o700); err == nil {
+		if err = sudo.MkdirAll(parent, 0o700); err == nil {
 			dir, err = dirfd.Open(parent)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/leasereap/leasereap/leases"
@@ -15,6 +16,8 @@ import (
 	"github.com/leasereap/leasereap/leases/internal/evidence"
 	"github.com/leasereap/leasereap/leases/internal/lifecycle"
 	"github.com/leasereap/leasereap/leases/internal/notes"
+	"github.com/leasereap/leasereap/leases/internal/projects"
+	"github.com/leasereap/leasereap/leases/internal/source"
 	"github.com/leasereap/leasereap/leases/internal/store"
 	"github.com/leasereap/leasereap/leases/internal/wording"
 )
@@ -40,6 +43,10 @@ type RemovalOptions struct {
 	// Events and Version are as in Options.
 	Events  events.Sink
 	Version string
+	// Later are the sources of the next watch or sweep. If Events fails, the event waits for
+	// them in the tombstone. If they would not find that, it goes to Fallback, if not nil.
+	Later    []Source
+	Fallback events.Sink
 	// Check, if not nil, is called before each try. An error ends the removal.
 	Check func() error
 }
@@ -95,19 +102,34 @@ func (rm Removal) Do(ctx context.Context, o RemovalOptions) error {
 		return err
 	}
 	notes.Folder(r.folder.Evidence()).Delete(r.Name)
-	if err := rm.announce(ctx, r, tombstone, o); err != nil {
-		return fmt.Errorf("it is freed, but its event cannot be written, and waits in the tombstone %s: %w", tombstone.File(), err)
+	unwritten := rm.announce(ctx, r, tombstone, o.Events, o.Version)
+	if unwritten != nil && (rm.leaveFor(o.Later, r) || o.Fallback == nil || rm.announce(ctx, r, tombstone, o.Fallback, o.Version) != nil) {
+		return fmt.Errorf("it is freed, but its event cannot be written, and waits in the tombstone %s: %w", tombstone.File(), unwritten)
 	}
 	time.Sleep(r.terms.Linger)
 	for err = store.ErrUnfinished; errors.Is(err, store.ErrUnfinished); {
 		err = r.terms.Store.Delete(&tombstone)
 	}
-	if errors.Is(err, store.ErrChanged) {
+	switch {
+	case errors.Is(err, store.ErrChanged):
 		return errors.New("a program began to use it just as it was freed, so it has been put back")
-	} else if err != nil {
+	case err != nil:
 		return fmt.Errorf("it is freed, but its tombstone %s stays: %w", tombstone.File(), err)
+	case unwritten != nil:
+		return fmt.Errorf("it is freed, but its event could not go to the usual place: %w", unwritten)
+	default:
+		return nil
 	}
-	return nil
+}
+
+// leaveFor remembers the record's project, and reports whether the sources will find its tombstone.
+func (rm Removal) leaveFor(sources []Source, r foundRecord) bool {
+	if project, ok := r.folder.Project(); ok && servesProjects(sources) {
+		projects.Remember(project)
+	}
+	path, _ := filepath.Abs(rm.path)
+	candidates, _ := place(sources, func(s Source) bool { return s.mayHave(path) })
+	return slices.ContainsFunc(candidates, func(s *source.Source) bool { return s.Recovers() && len(s.Root().LocationsOf(path)) > 0 })
 }
 
 // capture waits for a busy guard as a sweep does, and judges the record before each try.
@@ -142,8 +164,8 @@ func (rm Removal) capture(ctx context.Context, r foundRecord, check func() error
 }
 
 // announce writes the event, and runs the sources' hooks.
-func (rm Removal) announce(ctx context.Context, r foundRecord, t store.Tombstone, o RemovalOptions) error {
-	d := delivery.New(delivery.Options{Sink: o.Events, Here: r.site(), Version: o.Version, GiveUp: true})
+func (rm Removal) announce(ctx context.Context, r foundRecord, t store.Tombstone, sink events.Sink, version string) error {
+	d := delivery.New(delivery.Options{Sink: sink, Here: r.site(), Version: version, GiveUp: true})
 	d.Start()
 	defer d.Close()
 	n := delivery.Notice{Action: lifecycle.Action{Report: lifecycle.ReportReclaimed, Reason: t.Reason}, Entry: &t.Entry, Source: r.terms.Source, Hooks: r.terms.Hooks, Verdict: rm.Verdict}

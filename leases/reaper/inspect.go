@@ -91,12 +91,12 @@ func place(sources []Source, wanted func(Source) bool) ([]*source.Source, error)
 	}
 	prepared, err := prepare(only(sources, wanted))
 	all, inProjects := split(prepared)
-	if len(inProjects) == 0 {
+	if len(inProjects) == 0 || !servesProjects(sources) {
 		return all, err
 	}
-	prepared, err = prepare(only(sources, func(s Source) bool { return s.Format != nil && s.Format.Project != nil }))
+	prepared, err = prepare(only(sources, namesProjects))
 	namingProjects, _ := split(prepared)
-	for _, project := range projectsNamedBy(namingProjects) {
+	for _, project := range knownProjects(namingProjects) {
 		for _, s := range inProjects {
 			all = append(all, s.In(project))
 		}
@@ -115,8 +115,12 @@ func locationsOf(sources []*source.Source) (locations []source.Location) {
 	return locations
 }
 
-// projectsNamedBy leaves failures for the reading that follows to report.
-func projectsNamedBy(sources []*source.Source) (projects []string) {
+// knownProjects returns the remembered projects, and those that the sources' records name.
+// It leaves failures for the reading that follows to report.
+func knownProjects(sources []*source.Source) (projects []string) {
+	for _, project := range remembered() {
+		projects = append(projects, project.Path)
+	}
 	folders, _ := foldersOf(locationsOf(sources))
 	for _, folder := range folders {
 		records, _ := readAll(folder)

@@ -44,6 +44,7 @@ type session struct {
 	delivery  *delivery.Delivery
 	owners    *owners.Owners
 	discovery *discovery.Discovery
+	projects  *projectSet
 	shared    *worker.Shared
 	workers   map[source.Key]folderWorker
 	limits    map[uint64]*task.Limit // of the workers on each filesystem
@@ -95,7 +96,8 @@ func (r *Reaper) start(once bool) (*session, error) {
 	s.group = task.NewGroup(func(t task.Subject) { s.delivery.FolderFailed(t.Path, t.Source, delivery.ErrStalled) })
 	s.shared = &worker.Shared{Processes: s.owners, Outbox: s.delivery, Once: once, PollInterval: o.PollInterval, Began: time.Now()}
 	s.discovery = discovery.New(discovery.Options{Group: s.group, Notifier: s.settings.Notifier, PollInterval: o.PollInterval, Failed: s.delivery.FolderFailed})
-	s.shared.NamesProject = s.discovery.AddProject
+	s.projects = newProjectSet(s.group, s.discovery, o.DryRun)
+	s.shared.UseProject, s.settings.UseProject = s.projects.use, s.projects.use
 	if s.cancelMounts = func() {}; !once {
 		s.cancelMounts, s.hearsMounts = notify.Mounts(s.mountsChanged)
 	}
@@ -110,6 +112,10 @@ func (s *session) serve(ctx context.Context, done func() bool) {
 		if !s.announced && s.reached(task.Judged) {
 			s.announced = true
 			s.delivery.Announce(events.WatchStarted, s.backend, s.describe())
+		}
+		if s.projects.mayDrop.Load() && s.reached(task.Judged) {
+			s.projects.mayDrop.Store(false)
+			s.projects.dropUnused()
 		}
 		if done() {
 			return
@@ -182,6 +188,11 @@ func (s *session) reload(sources []preparedSource, done func()) {
 	}
 	s.sources, s.whenLocated = sources, append(s.whenLocated, done)
 	s.discovery.SetSources(split(sources))
+	var given []Source
+	for _, source := range sources {
+		given = append(given, source.given)
+	}
+	s.projects.setServed(servesProjects(given))
 }
 
 // mountsChanged waits for the safety pass on a host, where containers come and go all day. In
@@ -199,6 +210,7 @@ func (s *session) safetyPass() {
 	now := time.Now()
 	slept := (now.Round(0).Sub(s.lastSafety) - now.Sub(s.lastSafety)).Abs() > 2*time.Second
 	s.lastSafety, s.passes = now, s.passes+1
+	s.projects.mayDrop.Store(true)
 	everywhere := s.remounted.Swap(false) || !s.hearsMounts || slept
 	if everywhere {
 		s.discovery.Refresh()

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/leasereap/leasereap/internal/descriptors"
 )
 
 // Dir is an open directory.
@@ -78,6 +80,9 @@ func openThenCompare(dir int, name string, flags int) (int, error) {
 
 // Close closes d.
 func (d *Dir) Close() { unix.Close(d.fd) }
+
+// MayStayOpen is false if d has one of the descriptors that have to stay free.
+func (d *Dir) MayStayOpen() bool { return d.fd < descriptors.Lasting() }
 
 // Names yields the names in d, and then an error if the listing was cut short.
 func (d *Dir) Names() iter.Seq2[string, error] {

@@ -125,3 +125,6 @@ func linkTarget(buf []byte) (string, error) {
 	}
 	return windows.UTF16ToString(target), nil
 }
+
+// MayStayOpen is true, as Windows has no low limit on handles.
+func (*Dir) MayStayOpen() bool { return true }

@@ -124,9 +124,9 @@ func TestGuardOnAFileIsALock(t *testing.T) {
 		defer f.Close()
 		return f.Sharing
 	}
-	release, err := d.Guard("f", false)
+	release, err := d.Guard("f", Reserve, false)
 	wantError(t, err, nil)
-	_, err = d.Guard("f", false)
+	_, err = d.Guard("f", Reserve, false)
 	wantError(t, err, ErrLocked)
 	held := sharing()
 	if release(); held != InUse || sharing() != Reserved {
@@ -139,9 +139,9 @@ func TestGuardedDirectoryCanMove(t *testing.T) {
 	longest := strings.Repeat("n", 255)
 	wantError(t, d.Mkdir(longest), nil)
 	for _, name := range []string{"d", longest} {
-		release, err := d.Guard(name, false)
+		release, err := d.Guard(name, Reserve, false)
 		wantError(t, err, nil)
-		_, err = d.Guard(name, false)
+		_, err = d.Guard(name, Reserve, false)
 		wantError(t, err, ErrLocked)
 		wantError(t, d.Rename(name, name[:1]+"2"), nil)
 		release()
@@ -154,7 +154,7 @@ func TestGuardEndsWithItsHolder(t *testing.T) {
 	if path := os.Getenv(folderEnv); path != "" {
 		d, err := Open(path)
 		wantError(t, err, nil)
-		_, err = d.Guard("d", false)
+		_, err = d.Guard("d", Reserve, false)
 		wantError(t, err, nil)
 		_, _ = os.Stdout.WriteString("!")
 		_, _ = os.Stdin.Read(make([]byte, 1))
@@ -171,12 +171,12 @@ func TestGuardEndsWithItsHolder(t *testing.T) {
 	wantError(t, holder.Start(), nil)
 	_, err = stdout.Read(make([]byte, 1))
 	wantError(t, err, nil)
-	_, err = d.Guard("d", false)
+	_, err = d.Guard("d", Reserve, false)
 	wantError(t, err, ErrLocked)
 
 	wantError(t, holder.Process.Kill(), nil)
 	_ = holder.Wait()
-	release, err := d.Guard("d", false)
+	release, err := d.Guard("d", Reserve, false)
 	wantError(t, err, nil)
 	release()
 	wantListing(t, d, "d", "f")

@@ -6,18 +6,19 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"runtime"
 
 	"golang.org/x/sys/unix"
 )
 
 // reserve prefers a file lease, which no program can notice but by a short wait.
-// There is none on macOS, on a network filesystem or on another user's file. The
-// flock probe that serves there takes the lock for an instant.
+// There is none on macOS, on a network filesystem or on another user's file. macOS
+// reports flock's locks with the others. On Linux, only taking one for an instant is sure to show it.
 func (f File) reserve(local bool) Sharing {
 	if sharing := f.lease(local); sharing != Unchecked {
 		return sharing
 	}
-	if f.RangeLocked() || errors.Is(f.probe(unix.LOCK_EX), ErrLocked) {
+	if f.RangeLocked() || runtime.GOOS != "darwin" && errors.Is(f.probe(unix.LOCK_EX), ErrLocked) {
 		return InUse
 	}
 	return Unchecked

@@ -30,7 +30,8 @@ type Discovery struct {
 
 	mu                 sync.Mutex
 	placed, inProjects []*source.Source
-	projects           []project // the one named last comes last
+	projects           map[string]*project
+	projectLimits      []*task.Limit // one for each of inProjects
 	order              map[*source.Source]int
 	roots              map[*source.Source]*node
 	made, nodes        int // how many nodes there have been, and are now
@@ -45,13 +46,13 @@ type Discovery struct {
 // New returns a Discovery with no sources.
 func New(o Options) *Discovery {
 	return &Discovery{
-		options: o, roots: map[*source.Source]*node{}, polled: map[*node]bool{}, remote: map[*node]bool{},
+		options: o, projects: map[string]*project{}, roots: map[*source.Source]*node{}, polled: map[*node]bool{}, remote: map[*node]bool{},
 		found: map[source.Key][]source.Location{}, changed: map[source.Key]bool{},
 	}
 }
 
 // SetSources leaves alone the sources that it has already. Those of inProjects are
-// served in each folder that AddProject names.
+// served in each folder that AddProject or UseProject names.
 func (d *Discovery) SetSources(placed, inProjects []*source.Source) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -59,57 +60,36 @@ func (d *Discovery) SetSources(placed, inProjects []*source.Source) {
 	d.updateRoots()
 }
 
-// maxProjects bounds the watches that projects take. The one named longest ago goes.
-const maxProjects = 256
-
-// AddProject does no I/O. A project outlasts the record that named it, which often
-// goes just before the project's own records do.
-func (d *Discovery) AddProject(named string) {
-	path, ok := source.Project(named)
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if !ok || len(d.inProjects) == 0 {
-		return
-	}
-	if i := slices.IndexFunc(d.projects, func(p project) bool { return p.path == path }); i >= 0 {
-		known := d.projects[i]
-		d.projects = append(slices.Delete(d.projects, i, i+1), known)
-		return
-	}
-	d.projects = append(d.projects[max(len(d.projects)+1-maxProjects, 0):], project{path, map[*source.Source]*source.Source{}})
-	d.updateRoots()
-}
-
-type project struct {
-	path    string
-	sources map[*source.Source]*source.Source // each of inProjects, placed here
-}
-
 func (d *Discovery) updateRoots() {
 	d.order = map[*source.Source]int{}
-	want := func(s *source.Source, limit *task.Limit) {
-		if d.order[s] = len(d.order); d.roots[s] == nil {
-			d.roots[s] = d.newNode(s.Root(), "", limit)
-		}
+	for i, s := range d.placed {
+		d.serve(s, i, task.NewLimit())
 	}
-	for _, s := range d.placed {
-		want(s, task.NewLimit())
+	d.projectLimits = nil
+	for range d.inProjects {
+		d.projectLimits = append(d.projectLimits, task.NewLimit())
 	}
-	for _, s := range d.inProjects {
-		limit := task.NewLimit()
-		for _, p := range d.projects {
-			if p.sources[s] == nil {
-				p.sources[s] = s.In(p.path)
-			}
-			want(p.sources[s], limit)
-		}
+	for _, p := range d.projects {
+		d.serveProject(p)
 	}
-	for s, root := range d.roots {
+	for s := range d.roots {
 		if _, wanted := d.order[s]; !wanted {
-			root.remove()
-			delete(d.roots, s)
+			d.stopServing(s)
 		}
 	}
+}
+
+func (d *Discovery) serve(s *source.Source, order int, limit *task.Limit) {
+	d.order[s] = order
+	if d.roots[s] == nil {
+		d.roots[s] = d.newNode(s.Root(), "", limit)
+	}
+}
+
+func (d *Discovery) stopServing(s *source.Source) {
+	d.roots[s].remove()
+	delete(d.roots, s)
+	delete(d.order, s)
 }
 
 // Refresh looks at every path again, for changes that raise no event.
@@ -130,7 +110,7 @@ func (d *Discovery) RefreshSome(pass int) {
 		n.refresh(true)
 	}
 	for _, root := range d.roots {
-		root.refreshIf(func(serial int) bool { return HasTurn(serial, d.nodes, pass) })
+		root.refreshIf(func(n *node) bool { return HasTurn(n.serial, d.nodes, pass) })
 	}
 }
 
@@ -169,6 +149,11 @@ func (d *Discovery) catchUp() {
 		d.othersBehind = false
 		for n := range d.polled {
 			n.refresh(false)
+		}
+		if d.options.Notifier != nil && d.options.Notifier.Behind() {
+			for _, root := range d.roots {
+				root.refreshIf(func(n *node) bool { return n.location.Source == nil && len(n.children) == 0 })
+			}
 		}
 	}
 	d.mu.Unlock()

@@ -58,8 +58,8 @@ func (n *node) refresh(deep bool) {
 	n.wake()
 }
 
-func (n *node) refreshIf(due func(serial int) bool) {
-	if due(n.serial) {
+func (n *node) refreshIf(due func(*node) bool) {
+	if due(n) {
 		n.refresh(false)
 	}
 	for _, child := range n.children {
@@ -207,6 +207,9 @@ func (n *node) watch(found *findings) {
 	n.route = trace(n.base, n.branch.Path)
 	add := func(dir string, interest notify.Interest, name string, handle notify.Handler) {
 		n.task.Progress()
+		if n.base == "" && !n.branch.Source.InProject() { // there are few of these, and all else depends on them
+			found.cancels = append(found.cancels, n.d.options.Notifier.Prefer(dir))
+		}
 		if cancel, err := n.d.options.Notifier.Watch(dir, interest, name, handle); err == nil {
 			found.cancels = append(found.cancels, cancel)
 		} else {

@@ -52,6 +52,9 @@ func (s *step) compareContent() {
 	// A torn rewrite keeps the history: its owner is most likely the same.
 	if owner := (recordedOwner{e.Owner.PID, e.Owner.Start.Value, e.Owner.Namespace}); e.Problem == "" && owner != s.History.of {
 		s.unpinAll()
+		if s.History.confirmed { // we have not looked for the sibling since
+			s.sibling, s.siblingEnds = false, nil
+		}
 		s.History, s.lastReport = History{of: owner, Witnessed: s.in.Witnessed}, lastReport{}
 	}
 	// Pids repeat in containers, so a new owner may write the pid of a stale record.

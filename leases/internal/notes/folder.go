@@ -5,13 +5,15 @@ import (
 	"path/filepath"
 
 	"github.com/leasereap/leasereap/leases/internal/dirfd"
+	"github.com/leasereap/leasereap/leases/internal/state"
 	"github.com/leasereap/leasereap/leases/internal/store"
+	"github.com/leasereap/leasereap/watcher/process"
 )
 
-// A note is an extended attribute of its record's file, and so goes wherever that
-// goes. A link or a row has no file, and uses its folder's attribute, which has room
-// for the last one only. What an attribute cannot be relied on for is a file in the
-// user's state folder.
+// On a host, a note is a file in the user's state folder, so the record stays as it is. A
+// container's state folder ends with it, so there a note is an extended attribute of the
+// record's file. A link or a row has no file, and uses its folder's attribute, which has room
+// for the last one only. What an attribute cannot be relied on for is a file there too.
 const attribute = "user.leasereap.note"
 
 // Folder is an open folder of records. Path has no links.
@@ -27,7 +29,7 @@ func (f Folder) Read(e *store.Entry) (n *Note) {
 		f.withAttributes(e, func(a dirfd.Attributes) { n = decode(a.Get(attribute), e.Name) })
 	}
 	if n == nil || n.Sum != e.Sum.String() {
-		if filed := decode(readFile(f.fileName(e.Name)), e.Name); filed != nil && (n == nil || filed.Sum == e.Sum.String()) {
+		if filed := decode(files().Read(f.fileName(e.Name)), e.Name); filed != nil && (n == nil || filed.Sum == e.Sum.String()) {
 			return filed
 		}
 	}
@@ -37,13 +39,20 @@ func (f Folder) Read(e *store.Entry) (n *Note) {
 // Write replaces the record's note.
 func (f Folder) Write(e *store.Entry, by Observer, owners []Owner) {
 	data, err := json.Marshal(Note{version, e.Name, e.Sum.String(), e.Written.UTC(), by, owners})
-	if err != nil || len(data) > maxSize {
+	if err != nil || len(data) > state.MaxSize {
 		return
 	}
 	stored := false
-	f.withAttributes(e, func(a dirfd.Attributes) { stored = a.Set(attribute, data) == nil })
-	if !stored || !hasFile(e) {
-		writeFile(f.fileName(e.Name), data)
+	if here, _ := process.Here(); here.Contained {
+		f.withAttributes(e, func(a dirfd.Attributes) { stored = a.Set(attribute, data) == nil })
+	}
+	if stored && hasFile(e) {
+		return
+	}
+	name := f.fileName(e.Name)
+	writeFile(name, data)
+	if e.Format.AnyName { // only its note shows that such a file is not empty on purpose
+		syncSoon(name)
 	}
 }
 
@@ -52,7 +61,7 @@ func (f Folder) Delete(name string) {
 	if a := f.Dir.Attributes(); decode(a.Get(attribute), name) != nil {
 		a.Remove(attribute)
 	}
-	deleteFile(f.fileName(name))
+	files().Delete(f.fileName(name))
 }
 
 func hasFile(e *store.Entry) bool { return e.Format.Kind == "file" || e.Format.Record != "" }

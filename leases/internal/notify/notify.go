@@ -24,5 +24,5 @@ type Event struct {
 	Gone, Written bool
 }
 
-// Handler is called on the notifier's goroutine, so it must not block.
+// Handler is called on a goroutine of the notifier's, so it must not block.
 type Handler func(Event)

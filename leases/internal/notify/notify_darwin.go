@@ -18,3 +18,9 @@ func (*Notifier) Flush() {}
 
 // Close has nothing to do.
 func (*Notifier) Close() {}
+
+// Prefer does nothing, as there is no limit on watches to share here.
+func (*Notifier) Prefer(string) (done func()) { return func() {} }
+
+// Behind is false, as no watch waits for room here.
+func (*Notifier) Behind() bool { return false }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -39,18 +40,33 @@ type Notifier struct {
 	mu      sync.Mutex
 	folders map[int32][]*watch // by watch descriptor
 	ended   int                // how many descriptors have ended
+	closed  bool
+
+	uses         map[string]*folderUse // by path
+	share, taken int
+	lowestRank   int64 // no folder with a watch of the kernel's has a lower one
+	polled       map[*folderUse]bool
+	polling      map[uint64]bool // the filesystems whose round is under way
+	round        *time.Timer     // nil while nothing is polled
 }
 
 type watch struct {
-	mask   uint32
-	wd     int32
-	name   string // or "" for every entry
-	handle Handler
+	folder   *folderUse
+	interest Interest
+	wd       int32
+	name     string // or "" for every entry
+	handle   Handler
 }
+
+// noDescriptor is the wd of a watch that the kernel does not have.
+const noDescriptor = -1
 
 // New returns a Notifier. refused hears of each watch that the system turns down.
 func New(refused func(error)) *Notifier {
-	n := &Notifier{refused: refused, folders: map[int32][]*watch{}}
+	n := &Notifier{
+		refused: refused, folders: map[int32][]*watch{}, uses: map[string]*folderUse{}, share: shareOfWatches(),
+		polled: map[*folderUse]bool{}, polling: map[uint64]bool{},
+	}
 	fd, err := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
 	if n.err = os.NewSyscallError("inotify_init1", err); err != nil {
 		return n
@@ -63,30 +79,70 @@ func New(refused func(error)) *Notifier {
 	return n
 }
 
-// Watch calls handle for changes to dir. If name is not empty, other entries are
-// left out. It blocks for as long as the path's filesystem does.
+// Watch calls handle for changes to dir, which has no links. If name is not empty, other
+// entries are left out. It blocks for as long as the path's filesystem does. Beyond our share
+// of watches, handle hears only that anything may have changed, and some seconds late.
 func (n *Notifier) Watch(dir string, interest Interest, name string, handle Handler) (cancel func(), err error) {
-	w := &watch{mask: masks[interest], name: name, handle: handle}
+	w := &watch{interest: interest, wd: noDescriptor, name: name, handle: handle}
+	n.mu.Lock()
+	w.folder = n.use(dir)
+	w.folder.watches = append(w.folder.watches, w)
+	n.mu.Unlock()
+	inKernel, err := n.begin(w)
+	switch {
+	case interest != Contents || errors.Is(err, unix.ENOENT):
+	case err != nil:
+		n.refused(fmt.Errorf("cannot watch %s: %w", dir, err))
+	case !inKernel:
+		n.refused(fmt.Errorf("we take at most %d inotify watches, a quarter of the limit, so idle folders such as %s are looked at more slowly", n.share, dir))
+	}
+	if err != nil {
+		n.cancel(w)
+		return nil, err
+	}
+	return func() { n.cancel(w) }, nil
+}
+
+// begin gives the watch to the kernel, or else has its folder polled.
+func (n *Notifier) begin(w *watch) (inKernel bool, err error) {
+	if n.err != nil {
+		return false, n.err
+	}
 	for {
-		n.mu.Lock()
-		ended := n.ended
-		n.mu.Unlock()
-		if w.wd, err = n.add(dir, w.mask); err != nil {
-			if interest == Contents && !errors.Is(err, unix.ENOENT) {
-				n.refused(fmt.Errorf("cannot watch %s: %w", dir, err))
-			}
-			return nil, err
+		ended, admitted, err := n.findRoom(w.folder)
+		if !admitted {
+			return false, err
 		}
-		if n.register(w, ended) {
-			return func() { n.cancel(w) }, nil
+		wd, err := n.add(w.folder.path, masks[w.interest])
+		if err != nil || n.register(w, wd, ended) {
+			return true, err
 		}
 	}
 }
 
-func (n *Notifier) add(dir string, mask uint32) (wd int32, err error) {
-	if n.err != nil {
-		return 0, n.err
+// findRoom looks at the folder only if our share is used up. It also returns n.ended.
+func (n *Notifier) findRoom(u *folderUse) (ended int, admitted bool, err error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if !u.inKernel && n.taken >= n.share {
+		n.mu.Unlock()
+		now, err := lookAt(u.path)
+		n.mu.Lock()
+		if err != nil {
+			return 0, false, err
+		}
+		u.changed, u.device = now.modified, now.device
+		if !n.polled[u] { // or its other watches would miss a change
+			u.seen = now.settled()
+		}
 	}
+	if !n.admit(u) {
+		n.poll(u)
+	}
+	return n.ended, u.inKernel, nil
+}
+
+func (n *Notifier) add(dir string, mask uint32) (wd int32, err error) {
 	// The call can hang, and Close would wait for it inside Control. So it uses a copy.
 	var copied int
 	if closed := n.conn.Control(func(fd uintptr) { copied, err = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) }); closed != nil || err != nil {
@@ -97,30 +153,44 @@ func (n *Notifier) add(dir string, mask uint32) (wd int32, err error) {
 	return int32(added), os.NewSyscallError("inotify_add_watch", err)
 }
 
-// register fails if the descriptor may have ended since the kernel gave it out.
-func (n *Notifier) register(w *watch, ended int) bool {
+// register fails if the descriptor may have ended since the kernel gave it out, or if the
+// folder has had to make room since.
+func (n *Notifier) register(w *watch, wd int32, ended int) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.folders[w.wd] == nil && n.ended != ended {
+	if n.folders[wd] == nil && n.ended != ended && w.folder.inKernel {
 		return false
 	}
-	n.folders[w.wd] = append(n.folders[w.wd], w)
-	return true
+	w.wd, n.folders[wd] = wd, append(n.folders[wd], w)
+	if !w.folder.inKernel {
+		n.unregister(w)
+	}
+	return w.folder.inKernel
 }
 
 func (n *Notifier) cancel(w *watch) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	watches := n.folders[w.wd]
+	if i := slices.Index(w.folder.watches, w); i >= 0 {
+		n.unregister(w)
+		w.folder.watches = slices.Delete(w.folder.watches, i, i+1)
+		n.tidy(w.folder)
+	}
+}
+
+// unregister takes a watch from the kernel. It is called with mu held.
+func (n *Notifier) unregister(w *watch) {
+	wd, watches := w.wd, n.folders[w.wd]
+	w.wd = noDescriptor
 	i := slices.Index(watches, w)
 	switch {
 	case i < 0:
 	case len(watches) > 1:
-		n.folders[w.wd] = slices.Delete(watches, i, i+1)
+		n.folders[wd] = slices.Delete(watches, i, i+1)
 	default:
-		delete(n.folders, w.wd)
+		delete(n.folders, wd)
 		n.ended++
-		_ = n.conn.Control(func(fd uintptr) { _, _ = unix.InotifyRmWatch(int(fd), uint32(w.wd)) })
+		_ = n.conn.Control(func(fd uintptr) { _, _ = unix.InotifyRmWatch(int(fd), uint32(wd)) })
 	}
 }
 
@@ -170,8 +240,8 @@ func (n *Notifier) watchesOf(wd int32, mask uint32, name string) (watches []*wat
 		}
 	case name != "":
 		for _, w := range n.folders[wd] {
-			if w.mask&mask != 0 && (w.name == "" || w.name == name) {
-				watches = append(watches, w)
+			if masks[w.interest]&mask != 0 && (w.name == "" || w.name == name) {
+				watches, w.folder.changed = append(watches, w), time.Now()
 			}
 		}
 	}
@@ -180,6 +250,9 @@ func (n *Notifier) watchesOf(wd int32, mask uint32, name string) (watches []*wat
 
 // Close ends every watch.
 func (n *Notifier) Close() {
+	n.mu.Lock()
+	n.closed = true
+	n.mu.Unlock()
 	if n.err == nil {
 		n.file.Close()
 		n.running.Wait()

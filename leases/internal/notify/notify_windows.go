@@ -222,3 +222,9 @@ func (n *Notifier) Close() {
 		}
 	}
 }
+
+// Prefer does nothing, as there is no limit on watches to share here.
+func (*Notifier) Prefer(string) (done func()) { return func() {} }
+
+// Behind is false, as no watch waits for room here.
+func (*Notifier) Behind() bool { return false }

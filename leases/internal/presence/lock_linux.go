@@ -64,6 +64,10 @@ func take(dir *dirfd.Dir, p place, reopen func() (*dirfd.Dir, error)) *Lock {
 		if err != nil {
 			return nil
 		}
+		if !opened.MayStayOpen() {
+			opened.Close()
+			return nil
+		}
 		if l = share(info.ID, opened); l.dir != opened {
 			opened.Close()
 		}

@@ -44,7 +44,7 @@ type folder struct {
 
 	guardHeld bool
 	stalled   bool
-	faults    struct{ open, watch, list, read, content, capture, recover, delete, presence fault }
+	faults    struct{ open, watch, list, read, content, capture, recover, delete, presence, descriptors fault }
 	// racers publish during the next Capture: one before its rename, and a second after it.
 	racers []*proc
 }
@@ -97,7 +97,7 @@ func (f *folder) fault(action string) *fault {
 	all := &f.faults
 	return map[string]*fault{
 		"open": &all.open, "watch": &all.watch, "list": &all.list, "read": &all.read,
-		"content": &all.content, "capture": &all.capture, "recover": &all.recover, "delete": &all.delete,
+		"descriptors": &all.descriptors, "content": &all.content, "capture": &all.capture, "recover": &all.recover, "delete": &all.delete,
 		"presence": &all.presence,
 	}[action]
 }

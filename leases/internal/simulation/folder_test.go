@@ -34,6 +34,13 @@ func (f *fakeFolder) Describe() (path, source string) { return f.folder().name, 
 func (f *fakeFolder) EndPass()                        {}
 func (f *fakeFolder) Close()                          { f.isOpen = false }
 
+func (f *fakeFolder) MayStayOpen() bool { return f.folder().faults.descriptors == never }
+
+func (f *fakeFolder) Use() (done func()) {
+	f.uses++
+	return func() { f.uses-- }
+}
+
 func (f *fakeFolder) Open() error {
 	if f.inUse = f; !f.isOpen && f.folder().faults.open.strikes() {
 		f.announced = nil // the worker drops its tombstones, and finds them again

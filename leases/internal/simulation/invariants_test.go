@@ -30,6 +30,7 @@ const (
 	pinStays          invariant = "a pin stays"
 	timerStays        invariant = "a timer stays"
 	watchStays        invariant = "a watch stays"
+	useWrong          invariant = "a folder counts as in use, or as idle, when it is not"
 	folderStaysOpen   invariant = "a folder stays open"
 	closedFolderUsed  invariant = "a closed folder was used"
 	noteLacksOwner    invariant = "a note leaves out a live owner"
@@ -243,6 +244,8 @@ func (s *server) checkSettled(otherStalled bool) {
 	switch {
 	case !s.due.IsZero() && !mayPoll:
 		w.violated(timerStays, f.name)
+	case s.uses != min(files+len(f.tombstones), 1) && w.policyOf(f).Keep == "":
+		w.violated(useWrong, f.name)
 	case len(s.inside) > files:
 		w.violated(watchStays, f.name)
 	case !s.reached(task.Judged | task.Settled):

@@ -115,7 +115,7 @@ var verbs = []*verb{
 	}},
 
 	// Faults.
-	{"fail", 3, optional, choices(anyFolder, "open watch list read content capture recover delete presence", "once always"), func(w *world, a []string) bool {
+	{"fail", 3, optional, choices(anyFolder, "open watch list read content capture recover delete presence descriptors", "once always"), func(w *world, a []string) bool {
 		return set(w.folder(a[0]).fault(a[1]), faultsByName[a[2]])
 	}},
 	{"fail-pins", 1, optional, choices("once always"), func(w *world, a []string) bool { return set(&w.pinFault, faultsByName[a[0]]) }},

@@ -45,6 +45,7 @@ type server struct {
 	inUse          *fakeFolder // the last that the worker opened
 	listing        bool        // one may be under way
 	lockUsers      int         // of its presence lock
+	uses           int         // calls of Use that are not done
 	claims         [len(recordNames)]int
 	notes          noteDuties
 	watches

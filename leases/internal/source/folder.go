@@ -26,6 +26,8 @@ type Settings struct {
 	DryRun bool
 	// Notifier is nil for a single look, which neither watches nor announces our presence.
 	Notifier *notify.Notifier
+	// UseProject keeps a project served and remembered, until done.
+	UseProject func(path string) (done func())
 }
 
 // Folder is one folder or table, as all the sources that lead to it see it. It
@@ -145,6 +147,26 @@ func (f *Folder) Close() {
 	}
 }
 
+// MayStayOpen is false if the process is short of descriptors, and the open folder has one of the last.
+func (f *Folder) MayStayOpen() bool { return f.dir == nil || f.dir.MayStayOpen() }
+
+// Use says that the folder has records or tombstones, until done. It then has first call
+// on a watch, and its project is not dropped.
+func (f *Folder) Use() (done func()) {
+	var ends []func()
+	if f.settings.Notifier != nil {
+		ends = append(ends, f.settings.Notifier.Prefer(f.key.Path))
+	}
+	if project, ok := f.Project(); ok {
+		ends = append(ends, f.settings.UseProject(project))
+	}
+	return func() {
+		for _, end := range ends {
+			end()
+		}
+	}
+}
+
 // Site says where a record that is read for the first time was found. Records share
 // one value for as long as nothing in it changes.
 func (f *Folder) Site(arrived bool) *leases.Site {
@@ -171,9 +193,7 @@ func (f *Folder) List() iter.Seq2[store.Listed, error] {
 	}
 }
 
-func (f *Folder) recovers(v view) bool {
-	return !f.settings.DryRun && v.Source.removes(v.Source.Formats[0])
-}
+func (f *Folder) recovers(v view) bool { return !f.settings.DryRun && v.Source.Recovers() }
 
 // reportsTakeovers holds for a source of all our own leases in the folder.
 func (f *Folder) reportsTakeovers(v view) bool {

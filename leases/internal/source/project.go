@@ -1,6 +1,9 @@
 package source
 
-import "path/filepath"
+import (
+	"path/filepath"
+	"strings"
+)
 
 // Project checks a working folder that a record names. The root is no project:
 // its tmp and var are not the user's own.
@@ -15,3 +18,30 @@ func (s *Source) In(project string) *Source {
 	placed.project, placed.Path = project, filepath.Join(project, s.Path)
 	return &placed
 }
+
+// Project returns the project that the location lies in, if it is at one of its format's
+// places in projects.
+func (l Location) Project() (path string, ok bool) {
+	if l.Source.project != "" {
+		return l.Source.project, true
+	}
+	for _, relative := range l.Source.Formats[0].ProjectPaths {
+		if path, ok := strings.CutSuffix(l.Dir, string(filepath.Separator)+filepath.Clean(relative)); ok {
+			return Project(path)
+		}
+	}
+	return "", false
+}
+
+// Project is that of the first of the folder's locations that has one.
+func (f *Folder) Project() (path string, ok bool) {
+	for _, v := range f.views {
+		if path, ok := v.Project(); ok {
+			return path, true
+		}
+	}
+	return "", false
+}
+
+// InProject reports whether In has placed the source.
+func (s *Source) InProject() bool { return s.project != "" }

@@ -43,6 +43,9 @@ func (s *Source) removes(f *formats.Format) bool {
 	return cmp.Or(s.Action, f.Action, "remove") == "remove"
 }
 
+// Recovers reports whether the source writes the events of tombstones that it finds.
+func (s *Source) Recovers() bool { return s.removes(s.Formats[0]) }
+
 // restartGrace lets a program that restarts at once replace its record before we act.
 const restartGrace = 100 * time.Millisecond
 

@@ -56,7 +56,7 @@ func (t *Table) viewOnce(op func(*database) error) error {
 
 // update runs op under SQLite's locks.
 func (t *Table) update(op func(*database) error) error {
-	_, err := t.currentFiles()
+	files, err := t.currentFiles()
 	if err != nil {
 		return err
 	}
@@ -65,7 +65,10 @@ func (t *Table) update(op func(*database) error) error {
 			return explain(err, t.Format)
 		}
 	}
-	return explain(op(t.writer), t.Format)
+	if err = t.writer.tune(); err == nil {
+		err = t.writer.alone(files, func() error { return op(t.writer) })
+	}
+	return explain(err, t.Format)
 }
 
 // currentFiles also drops the connections to a database that has been replaced.

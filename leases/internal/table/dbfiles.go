@@ -57,7 +57,7 @@ func (f databaseFiles) checkRegular(suffix string) error {
 	return err
 }
 
-func (f databaseFiles) open(suffix string) (*os.File, error) {
+func (f databaseFiles) open(suffix string, mode int) (*os.File, error) {
 	if err := f.checkRegular(suffix); err != nil {
 		return nil, err
 	}
@@ -68,12 +68,12 @@ func (f databaseFiles) open(suffix string) (*os.File, error) {
 	}
 	defer root.Close()
 	// A FIFO that has just taken the name must not hang us.
-	return root.OpenFile(f.name+suffix, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	return root.OpenFile(f.name+suffix, mode|syscall.O_NONBLOCK, 0)
 }
 
 // openIfExists returns nil if there is no such file.
 func (f databaseFiles) openIfExists(suffix string) (*os.File, error) {
-	file, err := f.open(suffix)
+	file, err := f.open(suffix, os.O_RDONLY)
 	// Windows denies access to a file that is being deleted.
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) && !f.exists(suffix) {
 		return nil, nil

@@ -51,7 +51,7 @@ var pageSeed = maphash.MakeSeed()
 // only if what query read was right.
 func (s *dbSnapshot) run(files databaseFiles, query func() error) (err error) {
 	s.files = files
-	if s.main, err = files.open(""); err != nil {
+	if s.main, err = files.open("", os.O_RDONLY); err != nil {
 		return err
 	}
 	defer func() {

@@ -1,12 +1,13 @@
 package table
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -18,13 +19,22 @@ import (
 	"github.com/leasereap/leasereap/leases/internal/store"
 )
 
+// Limits on what a database can make us do.
+const (
+	maxCell = 1 << 20
+	maxKey  = 4 << 10
+	// These end a view or a trigger that never does. The DELETE holds up the program.
+	maxReadTime   = 30 * time.Second
+	maxDeleteTime = 2 * time.Second
+)
+
 // database is a connection, and the three statements that we ever run on it.
 // Their names come from a checked format; values are only ever bound.
 type database struct {
 	conn                       *sqlite3.Conn
 	keyColumns, columns        []string
 	listing, reading, deleting string
-	tuned                      bool
+	tuned, hasWAL              bool
 	vfsName                    string // to unregister on close
 }
 
@@ -59,8 +69,8 @@ func openDatabase(name string, flags sqlite3.OpenFlag, f *formats.Format) (_ *da
 	if err != nil {
 		return nil, err
 	}
-	// Catch a gap between two transactions, but never keep the loop waiting.
-	if err := conn.BusyTimeout(2 * time.Millisecond); err != nil {
+	conn.Limit(sqlite3.LIMIT_LENGTH, maxCell)
+	if err := conn.BusyTimeout(gapWait); err != nil {
 		conn.Close()
 		return nil, err
 	}
@@ -74,10 +84,10 @@ func openDatabase(name string, flags sqlite3.OpenFlag, f *formats.Format) (_ *da
 	where := from + strings.Join(matches, " AND ")
 	return &database{
 		conn: conn, keyColumns: keyColumns, columns: columns,
-		listing: "SELECT [" + strings.Join(slices.Concat(keyColumns, columns), "], [") + "]" + from +
+		listing: "SELECT [" + strings.Join(keyColumns, "], [") + "]" + from +
 			"[" + strings.Join(keyColumns, "] IS NOT NULL AND [") + "] IS NOT NULL",
 		reading:  "SELECT [" + strings.Join(columns, "], [") + "]" + where,
-		deleting: "DELETE" + where + " AND [" + strings.Join(columns, "] IS ? AND [") + "] IS ?",
+		deleting: "DELETE" + where,
 	}, nil
 }
 
@@ -96,6 +106,10 @@ func explain(err error, f *formats.Format) error {
 	switch {
 	case errors.Is(err, sqlite3.BUSY), errors.Is(err, sqlite3.LOCKED):
 		return fmt.Errorf("the database is locked: %w", store.ErrBusy)
+	case errors.Is(err, sqlite3.INTERRUPT):
+		return errTooSlow
+	case errors.Is(err, sqlite3.TOOBIG):
+		return errLargeCell
 	case errors.Is(err, sqlite3.CORRUPT), errors.Is(err, sqlite3.NOTADB):
 		return fmt.Errorf("the database is corrupt: %w", err)
 	case errors.Is(err, sqlite3.ERROR):
@@ -109,14 +123,21 @@ func explain(err error, f *formats.Format) error {
 }
 
 // query runs one statement to its end, and calls each for every row.
-func (db *database) query(sql string, args row, each func(*sqlite3.Stmt) error) error {
+func (db *database) query(sql string, args []string, each func(*sqlite3.Stmt) error) error {
 	stmt, _, err := db.conn.Prepare(sql)
 	if err != nil {
 		return err
 	}
 	defer stmt.Close()
+	limit := maxReadTime
+	if sql == db.deleting {
+		limit = maxDeleteTime
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	defer db.conn.SetInterrupt(db.conn.SetInterrupt(ctx))
 	for i, arg := range args {
-		if err := arg.bind(stmt, i+1); err != nil {
+		if err := stmt.BindText(i+1, arg); err != nil {
 			return err
 		}
 	}
@@ -128,14 +149,23 @@ func (db *database) query(sql string, args row, each func(*sqlite3.Stmt) error) 
 	return stmt.Err()
 }
 
-// keys selects every column that we read, so that a missing one fails here.
+// keys first prepares the statement that reads a row, so that a missing column fails here.
 func (db *database) keys() (keys []string, err error) {
+	reading, _, err := db.conn.Prepare(db.reading)
+	if err != nil {
+		return nil, err
+	}
+	reading.Close()
 	values := make([]string, len(db.keyColumns))
 	err = db.query(db.listing, nil, func(stmt *sqlite3.Stmt) error {
 		for i := range values {
 			values[i] = stmt.ColumnText(i)
 		}
-		if keys = append(keys, joinKey(values)); len(keys) > store.MaxEntries {
+		key := joinKey(values)
+		if len(key) > maxKey {
+			return errLargeKey
+		}
+		if keys = append(keys, key); len(keys) > store.MaxEntries {
 			return store.ErrTooMany
 		}
 		return nil
@@ -143,33 +173,36 @@ func (db *database) keys() (keys []string, err error) {
 	return keys, err
 }
 
-var errDuplicateKey = errors.New("several rows have this key")
+var (
+	errDuplicateKey = errors.New("several rows have this key")
+	errLargeCell    = errors.New("a cell is over the limit of 1 MiB")
+	errLargeKey     = errors.New("a row's key is over the limit of 4 KiB")
+	errTooSlow      = errors.New("a trigger or a view of the database ran too long: the limit is 2 s for a DELETE, and 30 s for a read")
+	errRowKept      = errors.New("a trigger of the database keeps the row")
+)
 
-// keyCells returns ErrAbsent for a key that no row can have.
-func (db *database) keyCells(key string) (cells row, err error) {
+// keyValues returns ErrAbsent for a key that no row can have.
+func (db *database) keyValues(key string) ([]string, error) {
 	values, ok := splitKey(key, len(db.keyColumns))
 	if !ok {
 		return nil, store.ErrAbsent
 	}
-	for _, value := range values {
-		cells = append(cells, cell{kind: sqlite3.TEXT, text: value})
-	}
-	return cells, nil
+	return values, nil
 }
 
 func (db *database) row(key string) (r row, err error) {
-	cells, err := db.keyCells(key)
+	values, err := db.keyValues(key)
 	if err != nil {
 		return nil, err
 	}
-	err = db.query(db.reading, cells, func(stmt *sqlite3.Stmt) error {
+	err = db.query(db.reading, values, func(stmt *sqlite3.Stmt) error {
 		if r != nil {
 			return errDuplicateKey
 		}
 		r = make(row, len(db.columns))
 		for i := range r {
 			r[i].kind = stmt.ColumnType(i) // first: reading a value may convert it
-			r[i].real, r[i].text = stmt.ColumnFloat(i), stmt.ColumnText(i)
+			r[i].text = stmt.ColumnText(i)
 		}
 		return nil
 	})
@@ -179,60 +212,55 @@ func (db *database) row(key string) (r row, err error) {
 	return r, err
 }
 
+// delete belongs in a transaction, which has to be rolled back after an error.
 func (db *database) delete(key string, r row) error {
-	if err := db.tune(); err != nil {
+	switch now, err := db.row(key); {
+	case errors.Is(err, store.ErrAbsent), err == nil && !slices.Equal(now, r):
+		return store.ErrChanged
+	case err != nil:
 		return err
 	}
-	cells, err := db.keyCells(key)
+	values, err := db.keyValues(key)
+	if err == nil {
+		err = db.query(db.deleting, values, nil)
+	}
 	if err != nil {
 		return err
 	}
-	err = db.query(db.deleting, append(cells, r...), nil)
-	if err == nil && db.conn.Changes() == 0 {
-		return store.ErrChanged
+	if _, err := db.row(key); !errors.Is(err, store.ErrAbsent) {
+		return cmp.Or(err, errRowKept)
 	}
-	return err
+	return nil
 }
 
 // tune leaves syncs and checkpoints to the program where that is safe: with a
 // WAL, a power cut can then undo our DELETE but cannot corrupt anything.
 func (db *database) tune() error {
-	var mode string
 	if db.tuned {
 		return nil
 	}
-	err := db.query("PRAGMA journal_mode", nil, func(stmt *sqlite3.Stmt) error { mode = stmt.ColumnText(0); return nil })
-	if err == nil && mode == "wal" {
+	// Any read opens the WAL, and the -shm file with it.
+	err := db.conn.Exec("PRAGMA schema_version")
+	if err == nil {
+		err = db.query("PRAGMA journal_mode", nil, func(stmt *sqlite3.Stmt) error { db.hasWAL = stmt.ColumnText(0) == "wal"; return nil })
+	}
+	if err == nil && db.hasWAL {
 		err = db.conn.Exec("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0")
+	}
+	if err == nil { // waiting with a lock taken is what would fail a reader
+		err = db.conn.BusyTimeout(0)
 	}
 	db.tuned = err == nil
 	return err
 }
 
-// cell is a value with its SQLite type, so that it can be bound as it was read.
+// cell is a value as text, with its SQLite type.
 type cell struct {
 	kind sqlite3.Datatype
-	real float64
 	text string
 }
 
 type row []cell
-
-func (c cell) bind(stmt *sqlite3.Stmt, at int) error {
-	switch c.kind {
-	case sqlite3.NULL:
-		return stmt.BindNull(at)
-	case sqlite3.INTEGER:
-		n, err := strconv.ParseInt(c.text, 10, 64)
-		return errors.Join(err, stmt.BindInt64(at, n))
-	case sqlite3.FLOAT:
-		return stmt.BindFloat(at, c.real)
-	case sqlite3.BLOB:
-		return stmt.BindBlob(at, []byte(c.text))
-	default:
-		return stmt.BindText(at, c.text)
-	}
-}
 
 // json gives the row as formats read it: an object of its values as text.
 func (r row) json(columns []string) []byte {

@@ -33,10 +33,10 @@ type Table struct {
 	snapshot       dbSnapshot // what reader reads
 
 	polled [2]store.LastPoll // the database and its WAL
-	// Until busyUntil, Capture fails with busy at once. Each try at a locked database
-	// takes milliseconds, and there may be thousands of dead rows.
-	busy      error
-	busyUntil time.Time
+	// Until pausedUntil, Capture fails at once with the last failure. Each try at a locked
+	// database takes milliseconds, and there may be thousands of dead rows.
+	failure     error
+	pausedUntil time.Time
 }
 
 // Attach implements store.Store.
@@ -131,8 +131,8 @@ func (t *Table) Read(key string) (store.Entry, error) {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		err = store.ErrAbsent
-	case errors.Is(err, errDuplicateKey):
-		e.Name, e.Format, e.Problem, err = key, t.Format, err.Error(), nil
+	case errors.Is(err, errDuplicateKey), errors.Is(err, errLargeCell):
+		e.Name, e.Format, e.Problem, e.Unread, err = key, t.Format, err.Error(), true, nil
 	}
 	return e, err
 }
@@ -145,20 +145,23 @@ func (t *Table) Check(store.Entry) error { return nil }
 
 // Capture implements store.Store.
 func (t *Table) Capture(e store.Entry, a store.Attempt) (store.Tombstone, error) {
-	if time.Now().Before(t.busyUntil) {
-		return store.Tombstone{}, t.busy
+	if time.Now().Before(t.pausedUntil) {
+		return store.Tombstone{}, t.failure
 	}
 	tombstone, err := t.deleteRow(e, a.Reason)
 	if err != nil && !errors.Is(err, store.ErrChanged) {
 		err = store.WholeError{Err: err}
 	}
-	if errors.Is(err, store.ErrBusy) {
-		t.busy, t.busyUntil = err, time.Now().Add(20*time.Millisecond)
+	switch {
+	case errors.Is(err, store.ErrBusy):
+		t.failure, t.pausedUntil = err, time.Now().Add(20*time.Millisecond)
+	case errors.Is(err, errTooSlow): // each try holds up the program for that long
+		t.failure, t.pausedUntil = err, time.Now().Add(time.Hour)
 	}
 	return tombstone, err
 }
 
-// deleteRow names every value that was judged, so it misses a row that the
+// deleteRow compares every value that was judged under the write lock, so it spares a row that the
 // program has put back under the same key.
 func (t *Table) deleteRow(e store.Entry, reason leases.Reason) (store.Tombstone, error) {
 	tombstone := store.Tombstone{Entry: e, Reason: reason, Stem: t.stem()}

@@ -62,8 +62,7 @@ func (l *Limit) startUpTo(most int) {
 func (t *Task) beginTurn() {
 	t.limit.turns <- struct{}{}
 	t.hasTurn.Store(true)
-	t.limit.steps.Add(1)
-	t.steps.Add(1)
+	t.ProgressInTurn()
 }
 
 func (t *Task) endTurn() {

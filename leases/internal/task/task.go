@@ -101,6 +101,12 @@ func (t *Task) Progress() {
 	t.beginTurn()
 }
 
+// ProgressInTurn is Progress that lets no other task have the turn.
+func (t *Task) ProgressInTurn() {
+	t.limit.steps.Add(1)
+	t.steps.Add(1)
+}
+
 // Expect has the group wait for the task to reach these stages.
 func (t *Task) Expect(stages Stage) { t.group.change(t, func() { t.pending |= stages }) }
 

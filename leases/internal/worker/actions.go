@@ -50,8 +50,9 @@ func (w *Worker) read(r *record) {
 		if r.site == nil || e.Problem == "" && e.Owner != r.Owner {
 			r.site, r.exit, r.account = w.folder.Site(r.arrived), nil, nil
 		}
-		if r.terms = terms; e.Project != "" && e.Project != r.Project && w.shared.NamesProject != nil {
-			w.shared.NamesProject(e.Project)
+		r.terms = terms
+		if e.Project != "" { // a half-written record keeps its project
+			w.useProject(r, e.Project)
 		}
 		w.feed(r, lifecycle.Input{Kind: lifecycle.Content, Entry: &e, Witnessed: w.witnessed(r, e.Written)})
 	case errors.Is(err, store.ErrSkipped):
@@ -128,6 +129,10 @@ func (w *Worker) finishCapture(r *record, t store.Tombstone, err error) {
 func (w *Worker) deleteNext() {
 	r := pop(&w.deletes)
 	if r.State != lifecycle.Deleting {
+		return
+	}
+	if !w.open() {
+		w.drop(r)
 		return
 	}
 	if err := r.terms.Store.Delete(r.tombstone); errors.Is(err, store.ErrUnfinished) {

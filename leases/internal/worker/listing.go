@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"iter"
@@ -61,7 +62,15 @@ func (w *Worker) listingDue() bool {
 
 // open reports whether the folder is open. If it has gone, so have its records.
 func (w *Worker) open() bool {
-	err := w.folder.Open()
+	var err error
+	for _, f := range w.retired { // for want of descriptors, one may have been closed on its tombstones
+		if len(w.tombstones) > 0 {
+			err = cmp.Or(err, f.Open())
+		}
+	}
+	if err == nil {
+		err = w.folder.Open()
+	}
 	if err != nil {
 		w.listing.unwatch()
 		w.listingFailed(err)
@@ -277,6 +286,10 @@ func (w *Worker) replaceFolder(f Folder) {
 	w.listing.cancel()
 	w.listing.unwatch()
 	w.retired, w.folder = append(w.retired, w.folder), f
+	if end := w.endUse; end != nil { // the new sources may be for other projects
+		w.endUse = f.Use()
+		end()
+	}
 	var rereads []job
 	for _, r := range inOrder(w.records) {
 		r.terms = nil

@@ -24,7 +24,8 @@ type record struct {
 	tombstone *store.Tombstone // once it is captured or recovered
 	file      string           // its key among the tombstones
 	inside    *insideWatch
-	claim     *claim // or nil
+	project   *usedProject // or nil
+	claim     *claim       // or nil
 
 	timer    int32               // its index among the timers, plus 1
 	queued   lifecycle.InputKind // the reads that wait in the queue
@@ -72,6 +73,7 @@ func (w *Worker) begin(j job) {
 		return
 	}
 	w.current, r.queued = r, r.queued&^j.input
+	w.updateUse()
 	if j.input == lifecycle.Evidence {
 		defer w.searches.used(r)
 		if r.readDue {
@@ -120,6 +122,7 @@ func (w *Worker) feed(r *record, in lifecycle.Input) {
 	}
 	if wasNamed && r.State&lifecycle.Named == 0 {
 		delete(w.records, r.Name)
+		w.useProject(r, "")
 		if w.watchInside(r, false); !r.dropped {
 			w.nameFreed(r)
 		}
@@ -190,6 +193,27 @@ func (w *Worker) endTurn(r *record) {
 	w.current = nil
 	w.statusWanted = w.statusWanted || r.exit != nil && r.State&lifecycle.Named != 0
 	w.pass.update(r)
+}
+
+// usedProject is the working folder that a record names.
+type usedProject struct {
+	path string
+	done func()
+}
+
+// useProject keeps a record's project served. path is "" once the record has gone.
+func (w *Worker) useProject(r *record, path string) {
+	old := r.project
+	if old != nil && old.path == path {
+		return
+	}
+	r.project = nil
+	if path != "" {
+		r.project = &usedProject{path, w.shared.UseProject(path)}
+	}
+	if old != nil {
+		old.done()
+	}
 }
 
 // insideWatch is a watch on a directory whose record may yet be written or edited.

@@ -56,7 +56,13 @@ func (r *Running) request(stages task.Stage, send func()) {
 func (r *Running) run() (stay bool) {
 	for w := r.worker; ; {
 		stepped := w.Step(time.Now())
-		if r.task.Progress(); !stepped {
+		// Folders that take turns are all open at once, so one that is short of descriptors keeps its turn.
+		if w.folder.MayStayOpen() {
+			r.task.Progress()
+		} else {
+			r.task.ProgressInTurn()
+		}
+		if !stepped {
 			next, pinned := w.Rest()
 			r.task.WakeAt(next)
 			r.reportStages()

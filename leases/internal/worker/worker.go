@@ -27,6 +27,8 @@ type Folder interface {
 	Open() error
 	EndPass()
 	Close()
+	MayStayOpen() bool
+	Use() (done func())
 	Leave(recordsStay bool)
 	Site(arrived bool) *leases.Site
 	Survey(*store.Entry, leases.Site, leases.Lock) leases.Facts
@@ -67,8 +69,8 @@ type Shared struct {
 	PollInterval time.Duration
 	// Began is when the watch began.
 	Began time.Time
-	// NamesProject, if not nil, hears of each working folder that a record names.
-	NamesProject func(path string)
+	// UseProject is called for each working folder that a record names, and done once that has gone.
+	UseProject func(path string) (done func())
 	// Trace, if not nil, sees each record after each input. It is for the simulation.
 	Trace func(lifecycle.InputKind, *lifecycle.Record)
 	// These count the records by their last verdict, and those that wait to be read.
@@ -84,6 +86,8 @@ type Worker struct {
 	now     time.Time
 	halted  bool
 	dropped bool // since the last Leave, we have forgotten a record that may still be there
+
+	endUse func() // of the folder, while it has records or tombstones
 
 	lastAccount *account.Account
 
@@ -193,7 +197,9 @@ func (w *Worker) Rest() (next time.Time, pinned bool) {
 		w.folder.Leave(w.dropped)
 		w.dropped = false
 	}
-	if w.folder.EndPass(); len(w.pinned)+len(w.tombstones)+w.timers.awaited == 0 {
+	w.updateUse()
+	w.folder.EndPass()
+	if len(w.pinned)+len(w.tombstones)+w.timers.awaited == 0 || !w.folder.MayStayOpen() {
 		w.folder.Close()
 	}
 	for _, at := range []time.Time{w.timers.next(), w.listing.due, w.listing.again, w.listing.pollAt} {
@@ -202,6 +208,17 @@ func (w *Worker) Rest() (next time.Time, pinned bool) {
 		}
 	}
 	return next, len(w.pinned) > 0
+}
+
+// updateUse tells the folder whether it has anything for us to serve.
+func (w *Worker) updateUse() {
+	switch inUse := len(w.records)+len(w.tombstones) > 0 || w.backlog.onDisk; {
+	case inUse && w.endUse == nil:
+		w.endUse = w.folder.Use()
+	case !inUse && w.endUse != nil:
+		w.endUse()
+		w.endUse = nil
+	}
 }
 
 // pop takes the first of a queue, and frees the memory of an empty one.

@@ -3,6 +3,7 @@ package rig
 import (
 	"bytes"
 	_ "embed"
+	"regexp"
 	"sync"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -15,7 +16,10 @@ var schemaText []byte
 
 var compiledSchema = sync.OnceValues(func() (*jsonschema.Schema, error) {
 	const name = "urn:leasereap:event"
-	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(schemaText))
+	// Consumers may meet keys of later versions, but all of ours have to be in the schema.
+	strict := regexp.MustCompile(`"type": "object",(\s*"required": [^\]]*\],)?\s*"properties"`).
+		ReplaceAll(schemaText, []byte(`"additionalProperties": false, $0`))
+	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(strict))
 	if err != nil {
 		return nil, err
 	}

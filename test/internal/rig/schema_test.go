@@ -5,6 +5,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
 func TestSchemaIsThePublishedOne(t *testing.T) {
@@ -31,4 +33,14 @@ func TestBadEventsAreCaught(t *testing.T) {
 			t.Errorf("accepted an event with %.20q for %q", to, from)
 		}
 	}
+}
+
+func TestPublishedSchemaAllowsKeysOfLaterVersions(t *testing.T) {
+	schema, err := jsonschema.NewCompiler().Compile("../../../docs/event.schema.json")
+	Must(t, err)
+	event, err := jsonschema.UnmarshalJSON(strings.NewReader(`{"@timestamp":"2030-01-02T03:04:05Z","message":"text","log":{"level":"info","new":1},"new":{},` +
+		`"event":{"id":"1f6901ca000aa3e15a54f68bb524bc2b","sequence":1,"action":"lease-reclaimed","outcome":"success","reason":"owner-exited","new":1},` +
+		`"file":{"path":"/a.lock","new":1},"host":{"new":1},"service":{"name":"leasereap","new":1},"lease":{"schema":1,"source":"s","new":1}}`))
+	Must(t, err)
+	Must(t, schema.Validate(event))
 }

@@ -105,11 +105,35 @@ func create(t *testing.T, path, text string, size int64) {
 func note(t *testing.T, path string, pid int) {
 	t.Helper()
 	start := startOf(t, pid)
-	w := rig.NewCLI(t).Watch("pidfile=" + path)
-	if !within(reactionLimit, func() bool { return noted(path, "", start) }) {
-		t.Errorf("no note on %s", path)
+	w := withLastingState(t).Watch("pidfile=" + path)
+	if !within(reactionLimit, func() bool { return noted(path, lastingNotes, start) && synced(lastingNotes) }) {
+		t.Errorf("no note on %s has reached the disk", path)
 	}
 	w.Kill()
+}
+
+const lastingNotes = "/srv/state/leasereap/notes"
+
+// withLastingState has a state folder that outlasts the boot.
+func withLastingState(t *testing.T) *rig.CLI {
+	cli := rig.NewCLI(t)
+	cli.Env = []string{"XDG_STATE_HOME=/srv/state"}
+	return cli
+}
+
+// synced reports whether no file in a folder waits to be written to the disk.
+func synced(folder string) bool {
+	files, _ := filepath.Glob(folder + "/*")
+	return !slices.ContainsFunc(files, func(path string) bool {
+		file, err := os.Open(path)
+		if err != nil {
+			return true
+		}
+		defer file.Close()
+		var pages unix.Cachestat_t
+		err = unix.Cachestat(uint(file.Fd()), &unix.CachestatRange{}, &pages, 0)
+		return err != nil || pages.Dirty+pages.Writeback > 0
+	})
 }
 
 func beforeReboot(t *testing.T) {
@@ -128,7 +152,7 @@ func afterReboot(t *testing.T) {
 
 func wantSwept(t *testing.T, source, path, want string) {
 	t.Helper()
-	got := rig.NewCLI(t).Sweep(source).Exits(0).Events().About(path)
+	got := withLastingState(t).Sweep(source).Exits(0).Events().About(path)
 	if kept := strings.HasPrefix(want, rig.Unknown); !slices.Equal(got, []string{want}) || rig.Exists(path) != kept {
 		t.Errorf("%s: got %q, want %q; it exists: %t", path, got, want, rig.Exists(path))
 	}

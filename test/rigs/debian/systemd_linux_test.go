@@ -102,7 +102,8 @@ func startOwner(t *testing.T, path string, uid int) (kill func()) {
 		_ = owner.Wait()
 	}
 	t.Cleanup(kill)
-	await(t, "the note on "+path, func() bool { return noted(path, "", startOf(t, owner.Process.Pid)) })
+	notes := map[int]string{0: "/root", userID: "/home/user"}[uid] + "/.local/state/leasereap/notes"
+	await(t, "the note on "+path, func() bool { return noted(path, notes, startOf(t, owner.Process.Pid)) })
 	return kill
 }
 

@@ -4,7 +4,6 @@ package pidfd
 import (
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"sync"
 	"time"
@@ -12,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/leasereap/leasereap/internal/descriptors"
 	"github.com/leasereap/leasereap/watcher/process"
 )
 
@@ -43,10 +43,6 @@ func New(exits chan<- process.Exit) (process.Backend, error) {
 	if err := probePidfd(); err != nil {
 		return nil, fmt.Errorf("%w: pidfds need Linux 5.3 or Android 12, a seccomp profile that allows pidfd_open, and free descriptors", err)
 	}
-	var limit unix.Rlimit
-	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
-		return nil, os.NewSyscallError("getrlimit", err)
-	}
 	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
 		return nil, os.NewSyscallError("epoll_create1", err)
@@ -55,10 +51,9 @@ func New(exits chan<- process.Exit) (process.Backend, error) {
 		unix.Close(fd)
 		return nil, os.NewSyscallError("fcntl", err)
 	}
-	descriptors := int(min(limit.Cur, math.MaxInt32))
 	p := &pidfds{
 		exits: exits, epoll: os.NewFile(uintptr(fd), "epoll"), epollFD: fd,
-		fdLimit: descriptors - min(descriptors/2, 256),
+		fdLimit: descriptors.Lasting(),
 		done:    make(chan struct{}),
 		fds:     map[process.Identity]int32{}, registered: map[int32]registration{},
 	}

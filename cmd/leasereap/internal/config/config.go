@@ -13,6 +13,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/leasereap/leasereap/leases/formats"
 	"github.com/leasereap/leasereap/leases/reaper"
@@ -61,11 +62,14 @@ func Load(path string) (*Config, error) {
 }
 
 func readConfig(path string) ([]byte, error) {
-	file, err := os.Open(path)
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // or a FIFO would block
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
+	if info, err := file.Stat(); err == nil && !info.Mode().IsRegular() && !isDevNull(info) {
+		return nil, fmt.Errorf("%s: expected a regular file as the config, not a folder, pipe or device", path)
+	}
 	// A config chooses what is deleted, and what commands are run.
 	if err := checkPrivate(file); err != nil {
 		return nil, fmt.Errorf("%s: refusing a config that other users can write: %w", path, err)
@@ -76,6 +80,11 @@ func readConfig(path string) ([]byte, error) {
 		return nil, fmt.Errorf("%s: expected a config of at most 1 MiB", path)
 	}
 	return text, err
+}
+
+func isDevNull(info fs.FileInfo) bool {
+	null, err := os.Stat(os.DevNull)
+	return err == nil && os.SameFile(info, null)
 }
 
 // Path is the file that the config was read from, or "" if there was none.

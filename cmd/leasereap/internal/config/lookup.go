@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -52,6 +53,9 @@ func (r *Resolver) recordSource(c *Config, arg string) (reaper.Source, bool) {
 	}
 	if ok {
 		r.records[arg] = s
+	}
+	if ok && s.Action == "report" && s.Format != nil && s.Format.Name == "pidfile" && r.Warn != nil {
+		r.Warn(fmt.Errorf("%[1]s is only reported, as it may be no pid file; if it is one, write pidfile=%[1]s", arg))
 	}
 	return s, ok
 }

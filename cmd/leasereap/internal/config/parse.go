@@ -53,6 +53,9 @@ func parseConfig(path string, text []byte) (*Config, error) {
 	if !bytes.ContainsRune(text, '\n') {
 		text = bytes.ReplaceAll(text, []byte{'\r'}, []byte{'\n'})
 	}
+	if err := checkLimits(text); err != nil {
+		return nil, err
+	}
 	var file configFile
 	meta, err := toml.Decode(string(text), &file)
 	if err != nil {

@@ -55,7 +55,11 @@ func guessesAmong(path string, known []*formats.Format) []guess {
 			madeUp = append(madeUp, guess{Source: alone(r.Format), basis: ifNamedAsLock(MadeUp), onlyIfAlive: r.Ownerless != nil})
 		case r.Format != nil && r.Format.Name == "pidfile":
 			anyName := !r.Format.Matches(filepath.Base(r.Path))
-			general = append(general, guess{Source: sourceFor(r.Path, r.Format, anyName), basis: ifNamedAsLock(Identified)})
+			basis := Identified
+			if r.OnlyNumbers {
+				basis = MayBeNoPID
+			}
+			general = append(general, guess{Source: sourceFor(r.Path, r.Format, anyName), basis: ifNamedAsLock(basis)})
 		case r.Format != nil:
 			own = append(own, guess{Source: sourceFor(r.Path, r.Format, false)})
 		}
@@ -122,7 +126,7 @@ func (g guess) next(report reaper.Report) string {
 	switch {
 	case g.basis == Ownerless, g.basis == Unidentified:
 		return ""
-	case g.basis != Identified:
+	case g.basis != Identified && g.basis != MayBeNoPID:
 		return "'leasereap scan' on it prints the config for one"
 	case g.Format == nil:
 		return fmt.Sprintf("'leasereap watch %s' would %s", g.Path, report.Next)

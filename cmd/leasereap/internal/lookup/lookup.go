@@ -47,6 +47,7 @@ type Basis int
 const (
 	Identified   Basis = iota // a source, the user, or its name, place or content says so
 	MadeUp                    // it looks like a record, of no known format
+	MayBeNoPID                // it is named as a lock and holds a number, which may be a version or a count
 	MaybeData                 // it has a pid in it, but its name does not say that it is a record
 	Ownerless                 // it looks like a lock, and names no owner
 	Unidentified              // some format can read it, but it may be no record at all

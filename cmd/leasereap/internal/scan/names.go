@@ -89,6 +89,11 @@ func hintOf(name string) hint {
 	return noHint
 }
 
+// namesPID reports whether a name says that its file holds a pid, as app.pid and RUNNING_PID do.
+func namesPID(name string) bool {
+	return slices.ContainsFunc(words(name), func(word string) bool { return word == "pid" || word == "pidfile" })
+}
+
 // holdsRecords reports whether a folder's name says that numbers in it are pids.
 func holdsRecords(folder string) bool {
 	return slices.Contains([]string{"pids", "locks", ".pids", ".locks", ".in_use"}, filepath.Base(folder))

@@ -19,6 +19,8 @@ type Recognition struct {
 	MadeUp bool
 	// NamedAsLock is set if its name has a word such as lock or pid.
 	NamedAsLock bool
+	// OnlyNumbers is set if neither its name nor its content says that the number in it is a pid.
+	OnlyNumbers bool
 	// Ownerless, if not nil, is the format for the entry as a lock that names no owner. If
 	// there is a Format too, that can only show the owner alive: it may be another machine's.
 	Ownerless *formats.Format
@@ -38,6 +40,7 @@ func Recognise(path string, known []*formats.Format) (r Recognition, ok bool) {
 		return r, false
 	}
 	r.NamedAsLock = hintOf(filepath.Base(r.Path)) >= lockWordHint
+	r.OnlyNumbers = !found.isJSON && !namesPID(filepath.Base(r.Path))
 	// Any other file in a directory may be somebody's data, and its program may lock it with flock.
 	restrict := func(f *formats.Format) {
 		if f.Kind == "directory" {

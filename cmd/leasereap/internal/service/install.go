@@ -14,6 +14,7 @@ import (
 	utf "golang.org/x/text/encoding/unicode"
 
 	"github.com/leasereap/leasereap/internal/launch"
+	"github.com/leasereap/leasereap/internal/sudo"
 )
 
 // Install writes the definition, and has the manager start the service.
@@ -40,14 +41,14 @@ func (s *Service) Install(definition string) (err error) {
 }
 
 func (s *Service) write(path, text string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+	if err := sudo.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
 	if err := os.WriteFile(path, []byte(text), s.manager.mode); err != nil {
 		return err
 	}
 	fmt.Println("wrote", path)
-	return nil
+	return sudo.HandOver(path)
 }
 
 // Uninstall stops the service and removes its definition, if it has one.

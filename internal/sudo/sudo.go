@@ -1,0 +1,64 @@
+// Package sudo keeps root from leaving files of its own in a user's home. Some systems'
+// sudo keeps HOME, and the user could neither use nor delete what root made there.
+package sudo
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// MkdirAll is os.MkdirAll, with HandOver for each folder that it makes.
+func MkdirAll(path string, mode fs.FileMode) error {
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) || path == filepath.Dir(path) {
+		return os.MkdirAll(path, mode)
+	}
+	if err := MkdirAll(filepath.Dir(path), mode); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(path, mode); err != nil {
+		return err
+	}
+	return HandOver(path)
+}
+
+// HandOver gives an entry that root has just made to the home's user, if it lies in a folder
+// of theirs. Otherwise it does nothing.
+func HandOver(path string) error {
+	user, ok := homeUser()
+	if !ok {
+		return nil
+	}
+	// The user may swap any folder on the way, so we check the one that we have opened.
+	folder, err := os.OpenRoot(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	info, err := folder.Stat(".")
+	if err != nil || ownerOf(info).uid != user.uid {
+		return err
+	}
+	return folder.Lchown(filepath.Base(path), user.uid, user.gid)
+}
+
+// IsHomeUser reports whether we are root, and the home folder belongs to this other user.
+func IsHomeUser(uid int) bool {
+	user, ok := homeUser()
+	return ok && user.uid == uid
+}
+
+type owner struct{ uid, gid int }
+
+func homeUser() (owner, bool) {
+	if os.Geteuid() != 0 {
+		return owner{}, false
+	}
+	info, err := os.Stat(os.Getenv("HOME"))
+	if err != nil {
+		return owner{}, false
+	}
+	user := ownerOf(info)
+	return user, user.uid != 0
+}

@@ -1,0 +1,117 @@
+package reaper
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/leasereap/leasereap/leases/internal/discovery"
+	"github.com/leasereap/leasereap/leases/internal/projects"
+	"github.com/leasereap/leasereap/leases/internal/source"
+	"github.com/leasereap/leasereap/leases/internal/task"
+)
+
+// projectSet is a session's projects: it has them served, and remembers them for the next run.
+type projectSet struct {
+	discovery *discovery.Discovery
+	dryRun    bool
+	// served is set while the sources both name projects and have records in them.
+	served atomic.Bool
+	// mayDrop is set when a project may be due to go.
+	mayDrop atomic.Bool
+
+	// task reads and deletes the files, so that the session waits for no filesystem.
+	task   *task.Task
+	mu     sync.Mutex
+	load   bool
+	forget []string
+}
+
+func newProjectSet(group *task.Group, d *discovery.Discovery, dryRun bool) *projectSet {
+	p := &projectSet{discovery: d, dryRun: dryRun}
+	p.task = group.New(task.Subject{Path: "the remembered projects"}, task.NewLimit(), p.run)
+	return p
+}
+
+// servesProjects is false for "sweep rails", which is about the working directory alone.
+func servesProjects(sources []Source) bool {
+	return slices.ContainsFunc(sources, namesProjects) && slices.ContainsFunc(sources, func(s Source) bool { return s.InProjects })
+}
+
+func namesProjects(s Source) bool { return s.Format != nil && s.Format.Project != nil }
+
+// setServed loads the remembered projects when they come to be served.
+func (p *projectSet) setServed(served bool) {
+	if was := p.served.Swap(served); served && !was {
+		p.request(func() { p.load = true })
+	}
+}
+
+// use keeps a project served until done. The project is on disk before anything in it is removed.
+func (p *projectSet) use(named string) (done func()) {
+	path, ok := source.Project(named)
+	if !ok || !p.served.Load() {
+		return func() {}
+	}
+	unuse := p.discovery.UseProject(path)
+	p.remember(path)
+	return func() {
+		p.remember(path)
+		unuse()
+		p.request(func() { p.mayDrop.Store(true) }) // the end of the task wakes the session
+	}
+}
+
+func (p *projectSet) remember(path string) {
+	if !p.dryRun {
+		projects.Remember(path)
+	}
+}
+
+// dropUnused has the same condition as discovery's DropProjects.
+func (p *projectSet) dropUnused() {
+	if dropped := p.discovery.DropProjects(); len(dropped) > 0 && !p.dryRun {
+		p.request(func() { p.forget = append(p.forget, dropped...) })
+	}
+}
+
+func (p *projectSet) request(edit func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	edit()
+	p.task.Expect(task.Located)
+	p.task.Wake()
+}
+
+func (p *projectSet) run() (stay bool) {
+	p.mu.Lock()
+	load, forget := p.load, p.forget
+	p.load, p.forget = false, nil
+	p.mu.Unlock()
+	for _, path := range forget {
+		projects.Forget(path)
+		if p.discovery.HasProject(path) { // it has been named again meanwhile
+			projects.Remember(path)
+		}
+	}
+	if load {
+		for _, project := range remembered() {
+			p.discovery.AddProject(project.Path, project.Used)
+		}
+		p.mayDrop.Store(true)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.load && p.forget == nil {
+		p.task.Reach(task.Located)
+	}
+	return false
+}
+
+// remembered leaves out a path that no record could have named.
+func remembered() []projects.Project {
+	return slices.DeleteFunc(projects.Remembered(), func(p projects.Project) bool {
+		path, ok := source.Project(p.Path)
+		return !ok || path != p.Path
+	})
+}
