@@ -103,10 +103,13 @@ var openings = [][][]string{
 	opening("folder a; watch; start A 11 here; start B 11 sandbox; publish a/x B exact; run"),
 	// A project that is shared with a virtual machine.
 	opening("run-as host; folder a _ project; start A 11 here; start B _ outside; advance-clock; watch; publish a/x _; run"),
+	// An exit that waits behind a rewrite.
+	opening("start A 11 here; watch; publish a/x A bare; run; unsure-exit A; publish a/x A full; deliver-notices a; step a 7; become-zombie A; stop"),
 	// A torn record that could expire.
 	opening("policy a _ _ expire=12s; watch; start A; publish a/x A; run; tear a/x; fail-pins"),
 	// A record of ours that has its note, and a sibling that comes later.
 	opening("run-as; folder a _ exposed; watch; start A 11 here; start C; publish a/x A; run; start-sibling; start B 11 sibling; fail a; policy a"),
+	opening("run-as; folder a _ exposed; watch; start A 11 here; publish a/x A bare; run; start-sibling; start B 11 sibling; rewrite a/x B; run"),
 }
 
 const anyRecords = "run-as; folder; folder; policy; policy; start-sibling; start; start; start; publish; publish; publish; publish; sibling-notes; watch; run"
