@@ -33,7 +33,7 @@ func TestDeliberateBugs(t *testing.T) {
 			dir := t.TempDir()
 			simulation := bugs[name].build(t, dir)
 
-			output, _ := exec.Command(simulation, "-test.run=^TestSeeds$", "-save", dir).CombinedOutput()
+			output, _ := exec.Command(simulation, "-test.run=^TestSeeds$", "-histories=200000", "-save", dir).CombinedOutput()
 			caught := regexp.MustCompile(`seed (\d+): [^:\n]*`).FindStringSubmatch(string(output))
 			if caught == nil {
 				t.Fatalf("no seed caught it:\n%s", output)
