@@ -285,10 +285,12 @@ func TestAgentRackupWithAReusedPID(t *testing.T) {
 		ws.wantRefusal("A server is already running")
 		stranger.Kill()
 
-		// The same again, beside the sidecar.
+		// The sidecar never saw that server, so it only says how to free its pid file.
 		ws.watch()
-		ws.wantFreed(records)
-		ws.sidecar.Drain()
+		wantText(t, ws.sidecar.Expect(rig.Stale, records[0].Path).Message, "leasereap free "+records[0].Path)
+		free(ws.cli, records[0].Path).Exits(0)
+
+		// The same again, beside the sidecar.
 		records = start()
 		ws.crash()
 		ws.wantFreed(records)

@@ -260,6 +260,9 @@ func (ws *workstation) wantAlive() (live []liveRecord) {
 			}
 			return false
 		})
+		if ws.sidecar != nil && filepath.IsLocal(record.pattern) { // in a project, it frees only what it has seen
+			awaitNote(ws.t, found.Path)
+		}
 		if found.Source != record.preset {
 			ws.t.Errorf("%s is served by %s, want %s", found.Path, found.Source, record.preset)
 		}
