@@ -98,7 +98,7 @@ type Process struct {
 	// Init marks a whole system's init. A record that says 1 is from a container.
 	Init bool
 	// MayWrite marks one that could have written the record: it is not leasereap, the file
-	// is its user's or ours, and it has not slept since before the write. This is found
+	// is its user's, and it has not slept since before the write. This is found
 	// out only for a Witnessed record in an Exposed folder, and in a SeenOnly place.
 	MayWrite bool
 }

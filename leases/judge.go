@@ -179,8 +179,10 @@ func (f *Facts) doubt(r Record, best standing) Reason {
 	}
 }
 
-// otherMachine also holds if this machine has no id, as its programs then record none.
-func (f *Facts) otherMachine(r Record) bool { return r.Machine != "" && !agree(r.Machine, f.Machine) }
+// noMachineID is the Machine of a record whose writer found no id. A Site then has none either.
+const noMachineID = ":"
+
+func (f *Facts) otherMachine(r Record) bool { return differ(r.Machine, cmp.Or(f.Machine, noMachineID)) }
 
 // writtenHere reports whether a record in an exposed folder is that of processes
 // beside us. It appeared while we watched, no other container is present, and each of

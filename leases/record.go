@@ -25,7 +25,7 @@ type Record struct {
 	Owner Owner
 	// Command is a second process that keeps the claim alive, or zero.
 	Command Owner
-	// Machine is the id of the writer's machine, or "".
+	// Machine is the id of the writer's machine, ":" if that has none, or "" if the record does not say.
 	Machine string
 	// Problem, if not empty, is why the record cannot be understood.
 	Problem string

@@ -19,12 +19,12 @@ import (
 
 // In these tests a program has to run beside leasereap as it would without.
 
-// watchesOf counts a process's inotify watches.
+// watchesOf counts the watches of a process's one inotify instance, which may have several descriptors.
 func watchesOf(pid int) (count int) {
 	descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fdinfo/*", pid))
 	for _, path := range descriptors {
 		text, _ := os.ReadFile(path)
-		count += strings.Count(string(text), "inotify wd:")
+		count = max(count, strings.Count(string(text), "inotify wd:"))
 	}
 	return count
 }
@@ -71,6 +71,12 @@ func TestWeTakeAQuarterOfTheWatchesAndServeEveryFolder(t *testing.T) {
 	for _, dir := range []string{fresh, session(0), filepath.Dir(resumed), filepath.Dir(inUse)} {
 		rig.Eventually(t, "a watch on "+dir, func() bool { return hasWatch(dir) })
 	}
+	server := rig.MakeFolder(t, home(cli, "work/tmp/pids")).Path
+	for _, dir := range []string{server, filepath.Dir(server), home(cli, "work")} {
+		backdate(t, dir, 2*folders*time.Hour)
+	}
+	put(t, home(cli, fmt.Sprint(".claude/sessions/", old.PID, ".json")), fmt.Sprintf(`{"pid":%d,"cwd":%q}`, old.PID, home(cli, "work")))
+	rig.Eventually(t, "a watch in a running agent's project", func() bool { return hasWatch(server) })
 	wantShare()
 	old.Kill()
 	w.Expect(rig.Reclaimed, inUse)

@@ -16,12 +16,12 @@ import (
 func TestFreeStrandsNoTombstoneWhenItsOutputIsFull(t *testing.T) {
 	t.Parallel()
 	cli, dead := rig.NewCLI(t), rig.DeadOwner(t)
-	freeIntoFullDisk := func(path string) (stderr string) {
+	intoFullDisk := func(path string, args ...string) (stderr string) {
 		full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
 		rig.Must(t, err)
 		defer full.Close()
 		var messages strings.Builder
-		free := cli.Command(judged(cli, "free", path)...)
+		free := cli.Command(judged(cli, args[0], args[1:]...)...)
 		free.Stdout, free.Stderr = full, &messages
 		if err := free.Run(); free.ProcessState.ExitCode() != 1 || rig.Exists(path) {
 			t.Fatalf("%v, and %s exists: %v\n%s", err, path, rig.Exists(path), &messages)
@@ -29,12 +29,16 @@ func TestFreeStrandsNoTombstoneWhenItsOutputIsFull(t *testing.T) {
 		return messages.String()
 	}
 	inProject := put(t, home(cli, "work/tmp/pids/server.pid"), pidLine(dead))
-	wantText(t, freeIntoFullDisk(inProject), "waits in the tombstone")
+	wantText(t, intoFullDisk(inProject, "free", inProject), "waits in the tombstone")
 	wantStory(t, sweepElsewhere(t, cli), inProject, "lease-reclaimed freed-by-user")
 	wantNames(t, cli, "work/tmp/pids")
 
+	named := put(t, home(cli, "other/tmp/pids/server.pid"), pidLine(dead))
+	intoFullDisk(named, "sweep", "rails="+filepath.Dir(named))
+	wantStory(t, sweepElsewhere(t, cli), named, reclaimedMissing)
+
 	uncovered := put(t, home(cli, "run/app.pid"), pidLine(dead))
-	event, message, _ := strings.Cut(freeIntoFullDisk(uncovered), "\n")
+	event, message, _ := strings.Cut(intoFullDisk(uncovered, "free", uncovered), "\n")
 	wantStory(t, rig.ParseEvents(t, event+"\n"), uncovered, "lease-reclaimed freed-by-user")
 	wantText(t, message, "it is freed", "no space")
 	wantNames(t, cli, "run")
@@ -84,6 +88,8 @@ func TestConfigPastALimitIsRefused(t *testing.T) {
 		"a = " + strings.Repeat("[1,\n", 200_000):                              "16 levels deep",
 		"[" + strings.Repeat("a", 4000) + "]\n" + strings.Repeat("k = 1\n", 9): "a key of at most 80 bytes",
 		"projects = ['" + strings.Repeat("${A:-", 100_000) + "']":              "a value of at most 8 KiB",
+		`a = "` + strings.Repeat(`\"`, 400_000):                                "a value of at most 8 KiB",
+		`a = """` + strings.Repeat(`\"""`, 200_000):                            "a value of at most 8 KiB",
 		strings.Repeat("[[source]]\n", 30_000):                                 "at most 20000 keys",
 	} {
 		wantText(t, cli.Run("config", "check", put(t, home(cli, "config.toml"), config)).Exits(2).Stderr, want)
@@ -122,6 +128,7 @@ func TestTriggerThatKeepsTheRowEndsASweep(t *testing.T) {
 	for name, c := range map[string]struct{ trigger, want string }{
 		"ignores":   {"BEFORE DELETE ON terminal_sessions BEGIN SELECT RAISE(IGNORE); END", "a trigger of the database keeps the row"},
 		"puts back": {"AFTER DELETE ON terminal_sessions BEGIN INSERT INTO terminal_sessions (id, type, pid) VALUES (old.id, old.type, old.shellper_pid); END", "keeps the row"},
+		"renames":   {"AFTER DELETE ON terminal_sessions BEGIN INSERT INTO terminal_sessions (id, type, shellper_pid) VALUES (old.id || 'x', old.type, old.shellper_pid); END", "keeps the row"},
 		"never ends": {
 			"BEFORE DELETE ON terminal_sessions BEGIN SELECT count(*) FROM (WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT i FROM n); END",
 			"the limit is 2 s for a DELETE",

@@ -165,3 +165,15 @@ func TestBarePathIsRemovedOnlyIfItSaysThatItHoldsAPID(t *testing.T) {
 	wantText(t, swept.Stderr, "pidfile="+schema)
 	wantReclaimed(t, cli.Sweep("pidfile="+schema).Exits(0).Events(), schema, reclaimedMissing)
 }
+
+func TestRunWithOtherSourcesKeepsAProjectThatHasATombstone(t *testing.T) {
+	t.Parallel()
+	cli := rig.NewCLI(t)
+	put(t, home(cli, "owes/tmp/pids/.leasereap-server.pid.owner-exited."+strings.Repeat("0", 32)), pidLine(rig.DeadOwner(t)))
+	owes, idle := putProject(t, cli, "owes", 100*24*time.Hour), putProject(t, cli, "idle", 100*24*time.Hour)
+	sweepElsewhere(t, cli, "claude-sessions", "claude-scheduler")
+	wantKept(t, owes)
+	if rig.Exists(idle) {
+		t.Error("the project with no tombstone is still remembered")
+	}
+}

@@ -244,6 +244,9 @@ func TestClaudeSessionOfAnotherMachineStays(t *testing.T) {
 	}
 	other := "linux:0123456789abcdef0123456789abcdef:" + namespace
 	others := []string{session(rig.DeadOwner(t), other), session(live.Identity, other), session(rig.DeadOwner(t), "darwin")}
+	if len(ourID) > 0 {
+		others = append(others, session(rig.DeadOwner(t), "linux::"+namespace))
+	}
 	ours := session(rig.DeadOwner(t), "linux:"+strings.TrimSpace(string(ourID))+":"+namespace)
 	events := cli.Sweep("--pid-space", "shared").Exits(0).Events()
 	wantReclaimed(t, events, ours, reclaimedMissing)

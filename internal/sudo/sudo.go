@@ -20,27 +20,26 @@ func MkdirAll(path string, mode fs.FileMode) error {
 	if err := os.MkdirAll(path, mode); err != nil {
 		return err
 	}
-	return HandOver(path)
+	HandOver(path)
+	return nil
 }
 
 // HandOver gives an entry that root has just made to the home's user, if it lies in a folder
-// of theirs. Otherwise it does nothing.
-func HandOver(path string) error {
+// of theirs. Where that fails, as without CAP_CHOWN, the entry stays root's and still works.
+func HandOver(path string) {
 	user, ok := homeUser()
 	if !ok {
-		return nil
+		return
 	}
 	// The user may swap any folder on the way, so we check the one that we have opened.
 	folder, err := os.OpenRoot(filepath.Dir(path))
 	if err != nil {
-		return err
+		return
 	}
 	defer folder.Close()
-	info, err := folder.Stat(".")
-	if err != nil || ownerOf(info).uid != user.uid {
-		return err
+	if info, err := folder.Stat("."); err == nil && ownerOf(info).uid == user.uid {
+		_ = folder.Lchown(filepath.Base(path), user.uid, user.gid)
 	}
-	return folder.Lchown(filepath.Base(path), user.uid, user.gid)
 }
 
 // IsHomeUser reports whether we are root, and the home folder belongs to this other user.

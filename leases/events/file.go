@@ -63,7 +63,7 @@ func (f *LogFile) open() error {
 		return err
 	}
 	if missing != nil {
-		_ = sudo.HandOver(f.path) // the events matter more than who owns them
+		sudo.HandOver(f.path)
 	}
 	if f.info, err = file.Stat(); err == nil && f.access != nil {
 		err = f.access.applyAt(f.path, file, f.info)

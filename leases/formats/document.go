@@ -80,9 +80,12 @@ func (d *document) whole(v *Value) bool {
 	return !torn || v.Or != nil && d.whole(v.Or)
 }
 
+// maxValue bounds what is kept in memory of a host, a path or a field.
+const maxValue = 4 << 10
+
 func (d *document) string(v *Value) string {
 	text, _ := d.get(v)
-	return strings.Clone(text) // or it would keep the whole record in memory
+	return strings.Clone(text[:min(len(text), maxValue)]) // or it would keep the whole record in memory
 }
 
 func (d *document) holds(c *Condition) bool {

@@ -35,3 +35,7 @@ type noPreset string
 func (name noPreset) Error() string {
 	return fmt.Sprintf("no format is called %q; the presets are %s", string(name), strings.Join(presetNames, ", "))
 }
+
+// NamedInConfigOnly is a preset that a long-running leasereap must not have on its command
+// line, since agentctl sends SIGTERM to any process that has this word there.
+const NamedInConfigOnly = "agentctl-daemon"

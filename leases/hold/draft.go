@@ -3,7 +3,6 @@ package hold
 import (
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -93,9 +92,7 @@ func (s *leaseSlot) fill(d *draft, share func(*os.File) (int, error)) error {
 	if err := dir.Create(s.format.Record, append(content, '\n')); err != nil {
 		return err
 	}
-	if err := s.handOver(d); err != nil {
-		return err
-	}
+	s.handOver(d)
 	info, err := dir.Info()
 	if d.id = info.ID; err != nil {
 		return err
@@ -107,13 +104,10 @@ func (s *leaseSlot) fill(d *draft, share func(*os.File) (int, error)) error {
 }
 
 // handOver lets the home's user read a lease that root takes under sudo, and so take it over.
-func (s *leaseSlot) handOver(d *draft) error {
-	path := filepath.Join(filepath.Dir(s.absolute), d.name)
-	err := errors.Join(sudo.HandOver(path), sudo.HandOver(filepath.Join(path, s.format.Record)))
-	if err == nil && d.Lock {
-		err = sudo.HandOver(filepath.Join(path, store.LockFile))
+func (s *leaseSlot) handOver(d *draft) {
+	for _, name := range []string{"", s.format.Record, store.LockFile} {
+		sudo.HandOver(filepath.Join(filepath.Dir(s.absolute), d.name, name))
 	}
-	return err
 }
 
 // syncDelay spares a short lease the sync. Without one, a power cut could leave an empty

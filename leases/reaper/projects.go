@@ -62,6 +62,15 @@ func (p *projectSet) use(named string) (done func()) {
 	}
 }
 
+// useFolder is use for a project that has records. It is remembered even by a run that serves
+// no projects, so that a later one finds a tombstone there.
+func (p *projectSet) useFolder(path string) (done func()) {
+	if !p.served.Load() {
+		p.remember(path)
+	}
+	return p.use(path)
+}
+
 func (p *projectSet) remember(path string) {
 	if !p.dryRun {
 		projects.Remember(path)
@@ -93,6 +102,9 @@ func (p *projectSet) run() (stay bool) {
 		if p.discovery.HasProject(path) { // it has been named again meanwhile
 			projects.Remember(path)
 		}
+	}
+	if load && !p.dryRun {
+		projects.Prune()
 	}
 	if load {
 		for _, project := range remembered() {

@@ -97,7 +97,7 @@ func (r *Reaper) start(once bool) (*session, error) {
 	s.shared = &worker.Shared{Processes: s.owners, Outbox: s.delivery, Once: once, PollInterval: o.PollInterval, Began: time.Now()}
 	s.discovery = discovery.New(discovery.Options{Group: s.group, Notifier: s.settings.Notifier, PollInterval: o.PollInterval, Failed: s.delivery.FolderFailed})
 	s.projects = newProjectSet(s.group, s.discovery, o.DryRun)
-	s.shared.UseProject, s.settings.UseProject = s.projects.use, s.projects.use
+	s.shared.UseProject, s.settings.UseProject = s.projects.use, s.projects.useFolder
 	if s.cancelMounts = func() {}; !once {
 		s.cancelMounts, s.hearsMounts = notify.Mounts(s.mountsChanged)
 	}

@@ -130,14 +130,14 @@ func (n *node) run() (stay bool) {
 	d.mu.Lock()
 	stale, deep, names := n.stale || d.polled[n], n.deep, n.names
 	n.stale, n.deep, n.names = false, false, nil
-	removed := n.removed
+	removed, preferred := n.removed, n.base == "" && !d.inIdleProject(n.branch.Source)
 	d.mu.Unlock()
 
 	var found findings
 	switch {
 	case removed:
 	case stale:
-		found = n.look()
+		found = n.look(preferred)
 		found.deep = found.deep || deep
 	default:
 		for name := range names {
@@ -177,9 +177,12 @@ type findings struct {
 	again    bool // it changed while the watches began
 }
 
-func (n *node) look() (found findings) {
+// look gives the folders on the way first call on a watch if preferred is set. That is for
+// a source's own path: there are few of those, and all its matches depend on them.
+func (n *node) look(preferred bool) (found findings) {
 	if n.d.options.Notifier != nil {
-		if n.watch(&found); n.base == "" {
+		n.watch(&found, preferred)
+		if n.base == "" {
 			found.presence = n.branch.Announce()
 		}
 	}
@@ -202,12 +205,12 @@ func (n *node) look() (found findings) {
 
 // watch begins the watches for the route that the path takes now, and then checks
 // that it still takes that route.
-func (n *node) watch(found *findings) {
+func (n *node) watch(found *findings, preferred bool) {
 	before := n.route
 	n.route = trace(n.base, n.branch.Path)
 	add := func(dir string, interest notify.Interest, name string, handle notify.Handler) {
 		n.task.Progress()
-		if n.base == "" && !n.branch.Source.InProject() { // there are few of these, and all else depends on them
+		if preferred {
 			found.cancels = append(found.cancels, n.d.options.Notifier.Prefer(dir))
 		}
 		if cancel, err := n.d.options.Notifier.Watch(dir, interest, name, handle); err == nil {

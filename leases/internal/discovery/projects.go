@@ -41,11 +41,31 @@ func (d *Discovery) UseProject(path string) (done func()) {
 	defer d.mu.Unlock()
 	p := d.project(path)
 	p.users++
+	if p.users == 1 {
+		d.rewatch(p)
+	}
 	return func() {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		p.users, p.used = p.users-1, time.Now()
+		if p.users == 0 {
+			d.rewatch(p)
+		}
 	}
+}
+
+// rewatch follows a change in whether a project is in use, which decides its claim on watches.
+func (d *Discovery) rewatch(p *project) {
+	for _, s := range p.sources {
+		if d.options.Notifier != nil {
+			d.roots[s].refresh(false)
+		}
+	}
+}
+
+func (d *Discovery) inIdleProject(s *source.Source) bool {
+	p := d.projects[s.Project()]
+	return p != nil && p.users == 0
 }
 
 func (d *Discovery) project(path string) *project {

@@ -121,12 +121,13 @@ const maxIdle = 1500 * time.Millisecond
 
 // mayWrite is leases.Process's MayWrite. user is the uid of the record's file.
 func mayWrite(p leases.Process, r leases.Record, user int) bool {
+	justStarted := r.Written.Sub(p.Started) < maxIdle
 	switch {
 	case p.Outer == os.Getpid(), p.Outer == 1 && presence.EndsNamespace():
 		return false
-	case user != os.Geteuid() && !runsAs(p.Outer, user): // a daemon may write as our user, and then become another
-		return false
-	default:
-		return r.Written.Sub(p.Started) < maxIdle || !process.IdleFor(p.Outer, time.Since(r.Written)+maxIdle)
+	case runsAs(p.Outer, user):
+		return justStarted || !process.IdleFor(p.Outer, time.Since(r.Written)+maxIdle)
+	default: // a daemon may write as root, and then become another user
+		return justStarted && user == 0 && ourUser == 0
 	}
 }

@@ -87,14 +87,18 @@ func (n *Notifier) Watch(dir string, interest Interest, name string, handle Hand
 	n.mu.Lock()
 	w.folder = n.use(dir)
 	w.folder.watches = append(w.folder.watches, w)
+	w.folder.beginning++
 	n.mu.Unlock()
 	inKernel, err := n.begin(w)
+	n.mu.Lock()
+	w.folder.beginning--
+	n.mu.Unlock()
 	switch {
 	case interest != Contents || errors.Is(err, unix.ENOENT):
 	case err != nil:
 		n.refused(fmt.Errorf("cannot watch %s: %w", dir, err))
 	case !inKernel:
-		n.refused(fmt.Errorf("we take at most %d inotify watches, a quarter of the limit, so idle folders such as %s are looked at more slowly", n.share, dir))
+		n.refused(fmt.Errorf("only for idle folders such as %s, as we take at most %d inotify watches, a quarter of the limit", dir, n.share))
 	}
 	if err != nil {
 		n.cancel(w)
@@ -153,19 +157,15 @@ func (n *Notifier) add(dir string, mask uint32) (wd int32, err error) {
 	return int32(added), os.NewSyscallError("inotify_add_watch", err)
 }
 
-// register fails if the descriptor may have ended since the kernel gave it out, or if the
-// folder has had to make room since.
+// register fails if the descriptor may have ended since the kernel gave it out.
 func (n *Notifier) register(w *watch, wd int32, ended int) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.folders[wd] == nil && n.ended != ended && w.folder.inKernel {
+	if n.folders[wd] == nil && n.ended != ended {
 		return false
 	}
 	w.wd, n.folders[wd] = wd, append(n.folders[wd], w)
-	if !w.folder.inKernel {
-		n.unregister(w)
-	}
-	return w.folder.inKernel
+	return true
 }
 
 func (n *Notifier) cancel(w *watch) {

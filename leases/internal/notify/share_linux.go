@@ -17,6 +17,7 @@ type folderUse struct {
 	path      string
 	watches   []*watch
 	preferred int
+	beginning int       // calls of Watch under way; the kernel may have a watch that we cannot yet remove
 	inKernel  bool      // it counts towards our share
 	changed   time.Time // zero until we have heard of a change, or had to look
 	// seen is how it looked at the last poll, and device its filesystem.
@@ -114,11 +115,15 @@ func (n *Notifier) evictBelow(rank int64) bool {
 	var lowest *folderUse
 	n.lowestRank = math.MaxInt64
 	for _, u := range n.uses {
-		if u.inKernel && u.rank() < n.lowestRank {
-			lowest, n.lowestRank = u, u.rank()
+		if !u.inKernel {
+			continue
+		}
+		n.lowestRank = min(n.lowestRank, u.rank())
+		if u.beginning == 0 && u.rank() < rank {
+			lowest, rank = u, u.rank()
 		}
 	}
-	if rank <= n.lowestRank {
+	if lowest == nil {
 		return false
 	}
 	for _, w := range lowest.watches {

@@ -7,11 +7,16 @@ package projects
 
 import (
 	"encoding/json"
+	"io/fs"
+	"os"
+	"path"
 	"sync"
 	"time"
 	"unicode/utf8"
 
+	"github.com/leasereap/leasereap/leases/formats"
 	"github.com/leasereap/leasereap/leases/internal/state"
+	"github.com/leasereap/leasereap/leases/internal/store"
 )
 
 const version = 1
@@ -29,14 +34,14 @@ type file struct {
 
 var files = sync.OnceValue(func() state.Folder { return state.Find("projects") })
 
-// maxRead bounds the work of a start. Only projects that are in use can be so many.
-const maxRead = 4096
+// maxKept bounds the files, and so the work of a start. Only projects with records can be so many.
+const maxKept = 4096
 
 // Remembered lists the projects, the last used first. It passes over a file that is corrupt
 // or of another version.
 func Remembered() (projects []Project) {
 	all := files().List()
-	for _, listed := range all[:min(len(all), maxRead)] {
+	for _, listed := range all[:min(len(all), maxKept)] {
 		if path, ok := read(listed.Name); ok {
 			projects = append(projects, Project{path, listed.Written})
 		}
@@ -61,5 +66,34 @@ func Remember(path string) {
 	}
 }
 
-// Forget undoes Remember.
-func Forget(path string) { files().Delete(state.NameFor(path)) }
+// Forget undoes Remember, unless the project has a tombstone. The run that calls it may
+// not serve that tombstone's source, so it looks in the places of every preset.
+func Forget(path string) {
+	if !hasTombstone(path) {
+		files().Delete(state.NameFor(path))
+	}
+}
+
+// Prune forgets the projects that Remembered leaves out for their number.
+func Prune() {
+	all := files().List()
+	for _, listed := range all[min(len(all), maxKept):] {
+		if path, ok := read(listed.Name); ok {
+			Forget(path)
+		}
+	}
+}
+
+func hasTombstone(project string) bool {
+	for _, name := range formats.Presets() {
+		f, _ := formats.Preset(name)
+		for _, place := range f.ProjectPaths {
+			for _, folder := range []string{place, path.Dir(place)} { // the place may be a record
+				if found, _ := fs.Glob(os.DirFS(project), path.Join(folder, store.Prefix+"*")); len(found) > 0 {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}

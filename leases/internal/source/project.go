@@ -43,5 +43,5 @@ func (f *Folder) Project() (path string, ok bool) {
 	return "", false
 }
 
-// InProject reports whether In has placed the source.
-func (s *Source) InProject() bool { return s.project != "" }
+// Project returns the project that In has placed the source in, or "".
+func (s *Source) Project() string { return s.project }

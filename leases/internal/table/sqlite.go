@@ -54,7 +54,22 @@ func openSnapshot(s *dbSnapshot, f *formats.Format) (*database, error) {
 
 // openLocking connects as any program does.
 func openLocking(path string, f *formats.Format) (*database, error) {
-	return openDatabase(path, sqlite3.OPEN_READWRITE, f)
+	db, err := openDatabase(path, sqlite3.OPEN_READWRITE, f)
+	if err != nil {
+		return nil, err
+	}
+	// A trigger that puts the row back under a new key would have us delete for ever.
+	err = db.conn.SetAuthorizer(func(action sqlite3.AuthorizerActionCode, table, _, _, _ string) sqlite3.AuthorizerReturnCode {
+		if action == sqlite3.AUTH_INSERT && strings.EqualFold(table, f.Table) {
+			return sqlite3.AUTH_DENY
+		}
+		return sqlite3.AUTH_OK
+	})
+	if err != nil {
+		db.close(false)
+		return nil, err
+	}
+	return db, nil
 }
 
 func openDatabase(name string, flags sqlite3.OpenFlag, f *formats.Format) (_ *database, err error) {
@@ -108,6 +123,8 @@ func explain(err error, f *formats.Format) error {
 		return fmt.Errorf("the database is locked: %w", store.ErrBusy)
 	case errors.Is(err, sqlite3.INTERRUPT):
 		return errTooSlow
+	case errors.Is(err, sqlite3.AUTH):
+		return errRowKept
 	case errors.Is(err, sqlite3.TOOBIG):
 		return errLargeCell
 	case errors.Is(err, sqlite3.CORRUPT), errors.Is(err, sqlite3.NOTADB):

@@ -3,8 +3,6 @@ package config
 import (
 	"bytes"
 	"fmt"
-
-	"github.com/leasereap/leasereap/internal/regex"
 )
 
 // The TOML decoder keeps the whole path of every key, so its memory grows with the square of
@@ -16,19 +14,49 @@ const (
 	maxKeys   = 20_000
 )
 
-// tomlToken matches a string, a comment, a bare word, or one other character.
-const tomlToken = `(?s)"""(?:\\.|[^\\])*?"{3,5}|'''.*?'{3,5}|"(?:\\.|[^"\\\n])*"|'[^'\n]*'|#[^\n]*|[\w-]+|[^ \t]`
+// tokenLength measures the string, comment, bare word or other character at the start of text.
+func tokenLength(text []byte) int {
+	switch text[0] {
+	case '"', '\'':
+		return stringLength(text)
+	case '#':
+		comment, _, _ := bytes.Cut(text, []byte{'\n'})
+		return len(comment)
+	}
+	if end := bytes.IndexAny(text, " \t\r\n\"'#[]{}.=,"); end >= 0 {
+		return max(end, 1)
+	}
+	return len(text)
+}
+
+// stringLength lets a string that is never closed run to the end of its line, or of the text.
+func stringLength(text []byte) int {
+	quote := text[:1]
+	if triple := bytes.Repeat(quote, 3); bytes.HasPrefix(text, triple) {
+		quote = triple
+	}
+	for i := len(quote); i < len(text); i++ {
+		switch {
+		case text[i] == '\\' && quote[0] == '"':
+			i++
+		case len(quote) == 1 && (text[i] == '\n' || text[i] == quote[0]):
+			return i + 1
+		case bytes.HasPrefix(text[i:], quote): // a long string may end with quotes of its own
+			return len(text) - len(bytes.TrimLeft(text[i:], string(quote[:1])))
+		}
+	}
+	return len(text)
+}
 
 // checkLimits reads just enough of TOML to bound the path of every key, and leaves mistakes
 // to the decoder. A table's header and the keys below it each get the whole of maxDepth.
 func checkLimits(text []byte) error {
-	if len(text) < 2<<10 { // too short to do harm, so most configs are spared the pattern
-		return nil
-	}
 	var open []int // the depth inside each open bracket or brace
 	var word []byte
 	depth, keys, line := 0, 0, 1
-	for _, token := range regex.Must(tomlToken).FindAll(text, -1) {
+	for len(text) > 0 {
+		token := text[:tokenLength(text)]
+		text = text[len(token):]
 		endsKey := false
 		switch token[0] {
 		case '[', '{':
@@ -45,7 +73,7 @@ func checkLimits(text []byte) error {
 			if len(open) > 0 {
 				depth = open[len(open)-1]
 			}
-		case '#':
+		case '#', ' ', '\t', '\r':
 			continue
 		default:
 			word = token

@@ -46,6 +46,9 @@ func (r *Resolver) Sources(args []string) ([]reaper.Source, error) {
 			if err != nil {
 				return nil, err
 			}
+			if strings.Contains(arg, formats.NamedInConfigOnly) && r.Warn != nil && !r.OnePass {
+				r.Warn(fmt.Errorf("agentctl ends any process that has %s on its command line; name that source in the config instead", formats.NamedInConfigOnly))
+			}
 			if parsed[0].Format == nil {
 				if record, ok := r.recordSource(c, arg); ok {
 					parsed[0] = record

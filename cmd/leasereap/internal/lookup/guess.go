@@ -128,6 +128,8 @@ func (g guess) next(report reaper.Report) string {
 		return ""
 	case g.basis != Identified && g.basis != MayBeNoPID:
 		return "'leasereap scan' on it prints the config for one"
+	case g.Format != nil && g.Format.Name == formats.NamedInConfigOnly:
+		return fmt.Sprintf("a [[source]] for %s in the config would %s", g.Path, report.Next)
 	case g.Format == nil:
 		return fmt.Sprintf("'leasereap watch %s' would %s", g.Path, report.Next)
 	default:

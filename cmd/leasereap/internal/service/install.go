@@ -48,7 +48,8 @@ func (s *Service) write(path, text string) error {
 		return err
 	}
 	fmt.Println("wrote", path)
-	return sudo.HandOver(path)
+	sudo.HandOver(path)
+	return nil
 }
 
 // Uninstall stops the service and removes its definition, if it has one.
