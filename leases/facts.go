@@ -6,36 +6,98 @@ import "time"
 type Facts struct {
 	Site
 	Clock Clock
-	// Processes are those that have a recorded pid, here or in a container
-	// below us. Zombies are left out, unless they may have written a Witnessed record.
+	// Processes are those that have a recorded pid, here or in a container below us. Zombies
+	// are left out, unless they may have written a record during our watch.
 	Processes []Process
 	// Lock is the kernel lock of a lease of our own on a local filesystem.
-	Lock Lock
-	// Watched is set if we have had a possible owner pinned.
-	Watched bool
-	// Exited is set if we pinned the confirmed owner and it exited.
-	Exited bool
+	Lock  Lock
+	Sight Sight
 	// Note is nil if there is none.
-	Note *Note
-	// LostInCrash is set if the record is empty or all NUL bytes, and from before this boot.
-	LostInCrash bool
-
-	// User is the uid of the record's file.
-	User int
-	// UserHidden is set if /proc hides that user's processes from us.
-	UserHidden bool
+	Note    *Note
+	Content Content
+	// User is the uid of the record's file, and UserVisibility that of the user's processes.
+	User           int
+	UserVisibility Visibility
 
 	// The rest matters only in an Exposed folder.
 
-	// Sibling is set if another container's sidecar is present there, and
-	// SiblingOutlived if that container may run on without its sidecar.
-	Sibling, SiblingOutlived bool
-	// Witnessed is set if the record came to name this owner while we watched.
-	Witnessed bool
-	// Claimed is set if another container's sidecar has confirmed an owner of its own
-	// for this record. Containers that start together repeat both pids and starts.
-	Claimed bool
+	// OwnerNamed is when the record came to name this owner.
+	OwnerNamed When
+	Siblings   Siblings
+	Claim      Claim
 }
+
+// Sight is what we have seen of a record's owner.
+type Sight uint8
+
+// The sights. Each includes those before it.
+const (
+	NeverWatched Sight = iota
+	Watched            // we have asked the kernel to report a possible owner's exit
+	SeenToExit         // it has reported the exit of the last
+)
+
+// Content says whether a record still holds what was written.
+type Content uint8
+
+// The states of a record's content.
+const (
+	AsWritten   Content = iota
+	LostInCrash         // it is empty or all NUL bytes, and from before this boot
+)
+
+// Visibility says whether /proc shows us some processes.
+type Visibility uint8
+
+// The visibilities.
+const (
+	Visible Visibility = iota
+	Invisible
+)
+
+// When says whether something happened while we watched.
+type When uint8
+
+// The times.
+const (
+	BeforeWatch When = iota // or we cannot tell
+	DuringWatch
+)
+
+// Siblings says which other containers use a folder.
+type Siblings uint8
+
+// The answers.
+const (
+	NoSibling      Siblings = iota
+	Unannounced             // we see none, but none could see us, as we hold no presence lock
+	Sibling                 // another container's sidecar is present, and the container ends with it
+	LastingSibling          // one is present, and its container may run on without it
+)
+
+// Present reports whether another container's sidecar is there.
+func (s Siblings) Present() bool { return s >= Sibling }
+
+// WhileUnannounced is the answer if we hold no presence lock ourselves.
+func (s Siblings) WhileUnannounced() Siblings {
+	if s.Present() {
+		return LastingSibling
+	}
+	return Unannounced
+}
+
+// MayBeMissed reports whether a sibling could take the record for its own with no sign to us.
+func (s Siblings) MayBeMissed() bool { return s == Unannounced || s == LastingSibling }
+
+// Claim says whether another container's sidecar has confirmed an owner of its own for the
+// record. Containers that start together repeat both pids and starts.
+type Claim uint8
+
+// The states of a Claim.
+const (
+	Unclaimed Claim = iota
+	ClaimedBySibling
+)
 
 // Site is where a record was found, as settled when it was first read.
 type Site struct {
@@ -44,19 +106,49 @@ type Site struct {
 	Host, Boot, Namespace string
 	// Machine is the content of /etc/machine-id.
 	Machine string
-	// Remote marks a network or cross-OS filesystem.
-	Remote bool
-	// Exported marks a local folder that this machine serves to others.
-	Exported bool
-	// Exposed marks a folder that processes outside our pid namespace may use.
-	Exposed bool
-	// Vouched is the operator's word that every writer is visible to us.
-	Vouched bool
-	// SeenOnly marks a place where a dead record is removed only if we saw its owner alive.
-	SeenOnly bool
-	// Arrived marks a record that was written while we watched.
-	Arrived bool
+	Sharing
+	PIDSpace PIDSpace
+	Removal  Removal
+	// Arrived is when the record was written.
+	Arrived When
 }
+
+// Sharing is the set of ways in which processes that we cannot see may use a folder.
+type Sharing uint8
+
+// The ways.
+const (
+	OverNetwork     Sharing = 1 << iota // it is on a network or cross-OS filesystem
+	ByExport                            // this machine serves it to others
+	BeyondContainer                     // we run in a container or sandbox, and those outside can reach it
+)
+
+// Remote reports whether s has OverNetwork.
+func (s Sharing) Remote() bool { return s&OverNetwork != 0 }
+
+// Exported reports whether s has ByExport.
+func (s Sharing) Exported() bool { return s&ByExport != 0 }
+
+// Exposed reports whether s has BeyondContainer.
+func (s Sharing) Exposed() bool { return s&BeyondContainer != 0 }
+
+// PIDSpace is the setting of --pid-space.
+type PIDSpace uint8
+
+// The settings.
+const (
+	AutoPIDSpace   PIDSpace = iota
+	SharedPIDSpace          // the user says that every writer is visible to us
+)
+
+// Removal says which dead records may be removed in a place.
+type Removal uint8
+
+// The rules.
+const (
+	AnyDead  Removal = iota
+	SeenOnly         // those whose owner we saw alive
+)
 
 // Lock is the state of a kernel lock.
 type Lock uint8
@@ -99,6 +191,6 @@ type Process struct {
 	Init bool
 	// MayWrite marks one that could have written the record: it is not leasereap, the file
 	// is its user's, and it has not slept since before the write. This is found
-	// out only for a Witnessed record in an Exposed folder, and in a SeenOnly place.
+	// out only for an owner named during our watch in an Exposed folder, and in a SeenOnly place.
 	MayWrite bool
 }

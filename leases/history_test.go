@@ -116,7 +116,7 @@ func (w *world) facts(s setting) Facts {
 	f := Facts{
 		Site: Site{
 			OS: "linux", Host: "box", Boot: fmt.Sprint("boot ", w.boots),
-			Exposed: s.where == "outside", Remote: s.where == "remote",
+			Sharing: map[string]Sharing{"outside": BeyondContainer, "remote": OverNetwork}[s.where],
 		},
 		Clock: Clock{
 			Drift: w.booted.Sub(w.mounted) - w.startup, DriftKnown: !s.hidepid, DriftIsMinimum: w.startup > 0,

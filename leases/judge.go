@@ -12,8 +12,10 @@ func Judge(r Record, f Facts) Verdict {
 	best := f.best(r)
 	doubt := f.doubt(r, best)
 	switch {
-	case f.LostInCrash:
+	case f.Content == LostInCrash:
 		return Verdict{Dead, Rebooted}
+	case r.Ownerless:
+		return Verdict{Unknown, NoOwner}
 	case r.Problem != "" || r.Owner.PID < 1:
 		return Verdict{Unknown, Unreadable}
 	case f.Lock == Held:
@@ -24,9 +26,9 @@ func Judge(r Record, f Facts) Verdict {
 		return Verdict{Dead, Rebooted}
 	case best == confirmed:
 		return Verdict{Alive, Confirmed}
-	case f.Claimed:
+	case f.Claim == ClaimedBySibling:
 		return Verdict{Unknown, cmp.Or(doubt, OtherNamespace)}
-	case f.Exited:
+	case f.Sight == SeenToExit:
 		return Verdict{Dead, OwnerExited}
 	case f.Note != nil && f.Note.Ended && best <= disproved:
 		return Verdict{Dead, ContainerEnded}
@@ -34,7 +36,7 @@ func Judge(r Record, f Facts) Verdict {
 		return Verdict{Unknown, doubt}
 	case differ(r.Owner.Boot, f.Boot):
 		return Verdict{Dead, Rebooted}
-	case best == absent && f.Watched:
+	case best == absent && f.Sight >= Watched:
 		return Verdict{Dead, OwnerExited}
 	case best == absent:
 		return Verdict{Dead, OwnerMissing}
@@ -153,26 +155,26 @@ func (f *Facts) doubt(r Record, best standing) Reason {
 	o := r.Owner
 	otherHost := differ(o.Host, f.Host) && !agree(o.Boot, f.Boot)
 	notedHere := f.Note != nil && f.Note.Here
-	neverFound := !f.Watched && best <= disproved
+	neverFound := f.Sight == NeverWatched && best <= disproved
 	unseen := o.Start.OS == "" && neverFound
 	switch {
-	case differ(o.Start.OS, f.Kernel()), otherHost && differ(o.Boot, f.Boot), f.otherMachine(r) && !f.Watched && !notedHere:
+	case differ(o.Start.OS, f.Kernel()), otherHost && differ(o.Boot, f.Boot), f.otherMachine(r) && f.Sight == NeverWatched && !notedHere:
 		return OtherHost // --pid-space shared cannot override these
-	case f.Vouched && !f.Sibling, notedHere, agree(o.Boot, f.Boot) && agree(o.Namespace, f.Namespace):
+	case f.PIDSpace == SharedPIDSpace && !f.Siblings.Present(), notedHere, agree(o.Boot, f.Boot) && agree(o.Namespace, f.Namespace):
 		return ""
 	case otherHost, f.otherMachine(r):
 		return OtherHost
 	case differ(o.Namespace, f.Namespace):
 		return OtherNamespace
-	case f.Remote, f.Exported && !agree(o.Host, f.Host):
+	case f.Remote(), f.Exported() && !agree(o.Host, f.Host):
 		return SharedVolume
-	case f.Exposed && !f.writtenHere(r):
+	case f.Exposed() && !f.writtenHere(r):
 		return OtherNamespace
-	case f.UserHidden && neverFound && !agree(o.Namespace, f.Namespace):
+	case f.UserVisibility == Invisible && neverFound && !agree(o.Namespace, f.Namespace):
 		return OtherNamespace // the owner may be in a container of that user's
 	case f.OS == "windows" && unseen && !r.NativePID:
 		return OtherNamespace // as when Git Bash writes its $$
-	case f.Kernel() != "linux" && unseen && f.Arrived:
+	case f.Kernel() != "linux" && unseen && f.Arrived == DuringWatch:
 		return SharedVolume // as when a Linux VM writes into the folder
 	default:
 		return ""
@@ -195,7 +197,7 @@ func (f *Facts) writtenHere(r Record) bool {
 			return false
 		}
 	}
-	return f.Witnessed && !f.Sibling
+	return f.OwnerNamed == DuringWatch && !f.Siblings.Present()
 }
 
 // Kernel is the OS of the fingerprints that are made here.

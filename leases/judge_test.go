@@ -28,13 +28,13 @@ func TestJudge(t *testing.T) {
 	thisBoot := owner(func(o *Owner) { o.Boot = "NOW" })
 	otherNamespace := owner(func(o *Owner) { o.Namespace = "pid:[2]" })
 	in := func(namespace string) change { return process(func(p *Process) { p.Namespace = namespace }) }
-	vouched := site(func(s *Site) { s.Vouched = true })
-	exposed := site(func(s *Site) { s.Exposed = true })
-	mac := site(func(s *Site) { s.OS, s.Arrived = "darwin", true })
-	watched := func(_ *Record, f *Facts) { f.Watched = true }
-	witnessed := func(_ *Record, f *Facts) { f.Witnessed = true }
+	vouched := site(func(s *Site) { s.PIDSpace = SharedPIDSpace })
+	exposed := site(func(s *Site) { s.Sharing |= BeyondContainer })
+	mac := site(func(s *Site) { s.OS, s.Arrived = "darwin", DuringWatch })
+	watched := func(_ *Record, f *Facts) { f.Sight = Watched }
+	witnessed := func(_ *Record, f *Facts) { f.OwnerNamed = DuringWatch }
 	mayWrite := process(func(p *Process) { p.MayWrite = true })
-	sibling := func(_ *Record, f *Facts) { f.Sibling = true }
+	sibling := func(_ *Record, f *Facts) { f.Siblings = Sibling }
 	systemInit := process(func(p *Process) { p.Init = true })
 	second := func(r *Record, _ *Facts) { r.AddOwners(Owner{PID: 43}) }
 	noted := func(start uint64, n Note) change {
@@ -52,7 +52,7 @@ func TestJudge(t *testing.T) {
 		"lock free":                       {[]change{gone, exposed, lock(Free)}, "dead (lock-released)"},
 		"lock free, owner confirmed":      {[]change{exact, lock(Free)}, "alive (confirmed)"},
 		"confirmed, however young":        {[]change{exact, younger(time.Hour), exposed}, "alive (confirmed)"},
-		"seen to exit, host renamed":      {[]change{gone, otherHost, func(_ *Record, f *Facts) { f.Exited = true }}, "dead (owner-exited)"},
+		"seen to exit, host renamed":      {[]change{gone, otherHost, func(_ *Record, f *Facts) { f.Sight = SeenToExit }}, "dead (owner-exited)"},
 		"other host":                      {[]change{gone, otherHost}, "unknown (other-host)"},
 		"other name for this boot":        {[]change{gone, otherHost, thisBoot}, "dead (owner-missing)"},
 		"other host, vouched":             {[]change{gone, otherHost, vouched}, "dead (owner-missing)"},
@@ -64,7 +64,7 @@ func TestJudge(t *testing.T) {
 		"same start in our namespace":     {[]change{exact, otherNamespace, in("pid:[1]")}, "unknown (other-namespace)"},
 		"same start, vouched":             {[]change{exact, otherNamespace, in("pid:[1]"), vouched}, "alive (unconfirmed)"},
 		"same start, lock free":           {[]change{exact, otherNamespace, in("pid:[3]"), lock(Free)}, "dead (lock-released)"},
-		"network filesystem":              {[]change{gone, site(func(s *Site) { s.Remote = true })}, "unknown (shared-volume)"},
+		"network filesystem":              {[]change{gone, site(func(s *Site) { s.Sharing |= OverNetwork })}, "unknown (shared-volume)"},
 		"sandbox":                         {[]change{gone, exposed}, "unknown (other-namespace)"},
 		"sandbox, record names it":        {[]change{gone, exposed, thisBoot, owner(func(o *Owner) { o.Namespace = "pid:[1]" })}, "dead (owner-missing)"},
 		"Mac, owner never seen":           {[]change{gone, mac}, "unknown (shared-volume)"},
@@ -121,7 +121,7 @@ func TestJudge(t *testing.T) {
 		"container ended, older process":  {[]change{noted(900, Note{Ended: true})}, "alive (unconfirmed)"},
 		"container ended, owner in sight": {[]change{younger(time.Hour), noted(500, Note{Ended: true})}, "alive (unconfirmed)"},
 		"container ended, hidden":         {[]change{hide, exposed, noted(900, Note{Ended: true})}, "unknown (other-namespace)"},
-		"emptied by a power cut":          {[]change{gone, func(r *Record, f *Facts) { r.Problem, f.LostInCrash = "empty", true }}, "dead (rebooted)"},
+		"emptied by a power cut":          {[]change{gone, func(r *Record, f *Facts) { r.Problem, f.Content = "empty", LostInCrash }}, "dead (rebooted)"},
 		"a system's init":                 {[]change{systemInit}, "dead (pid-reused)"},
 		"a system's init, confirmed":      {[]change{systemInit, exact}, "alive (confirmed)"},
 

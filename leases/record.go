@@ -29,6 +29,8 @@ type Record struct {
 	Machine string
 	// Problem, if not empty, is why the record cannot be understood.
 	Problem string
+	// Ownerless is set, with a Problem, for a lock of a kind that names nobody.
+	Ownerless bool
 	// Written is the later of the record's own timestamp and its mtime.
 	Written time.Time
 	// Lstart is the owner's start as ps prints it, read as if in UTC, or zero. It

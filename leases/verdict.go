@@ -49,6 +49,7 @@ const (
 // Reasons for Unknown.
 const (
 	Unreadable     Reason = "unreadable"
+	NoOwner        Reason = "no-owner" // it is a lock of a kind that names nobody
 	OtherHost      Reason = "other-host"
 	OtherNamespace Reason = "other-namespace"
 	SharedVolume   Reason = "shared-volume"

@@ -113,13 +113,15 @@ func TestTransactionsThatReadAndThenWriteNeverMeetOurDeletes(t *testing.T) {
 		db.insert(fmt.Sprint(i), "shell", dead.PID, time.Now())
 	}
 	w := cli.Start(judged(cli, "watch")...)
-	rig.Eventually(t, "the rows to go", func() bool {
-		for range 20 {
+	gone := func() int { return strings.Count(w.Stdout(), rig.Reclaimed) }
+	// The program rests between its bursts until a row has gone, as on a busy machine we may catch no shorter gap.
+	for before := 0; before < rows; before = gone() {
+		for range 100 {
 			db.do("BEGIN; SELECT n FROM counts; UPDATE counts SET n = n + 1; COMMIT")
 			time.Sleep(100 * time.Microsecond)
 		}
-		return strings.Count(w.Stdout(), rig.Reclaimed) == rows
-	})
+		rig.Eventually(t, "a row to go", func() bool { return gone() > before })
+	}
 }
 
 // tracedCalls runs leasereap under strace, and returns its calls of fcntl and flock.

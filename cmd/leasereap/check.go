@@ -3,15 +3,14 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 
 	"github.com/spf13/cobra"
 
-	"github.com/leasereap/leasereap/cmd/leasereap/internal/lookup"
 	"github.com/leasereap/leasereap/cmd/leasereap/internal/output"
 	"github.com/leasereap/leasereap/leases"
 	"github.com/leasereap/leasereap/leases/events"
-	"github.com/leasereap/leasereap/leases/reaper"
 )
 
 func newCheck() *cobra.Command {
@@ -26,26 +25,25 @@ or 4 if the path is free or is no record.
 ` + recordHelp,
 		Example: "  leasereap check /run/app.pid && echo running",
 		RunE: action(func(_ *cobra.Command, args []string) error {
-			l, err := flags.lookup(args)
+			q, err := flags.query(args)
 			if err != nil {
 				return err
 			}
-			match, err := l.Find()
-			report, exit := match.Report, exitError{}
-			switch none, noRecord := errors.AsType[lookup.NoRecordError](err); {
-			case noRecord && none.Missing:
-				report, exit.code = withoutRecord(l.Path, "free", "missing", err), exitNoRecord
-			case noRecord:
-				report, exit.code = withoutRecord(l.Path, "none", "no-record", err), exitNoRecord
+			var line output.StatusLine
+			var exit exitError
+			switch d, err := judge(q); {
+			case errors.Is(err, fs.ErrNotExist):
+				line, exit.code = lineWithoutRecord(q.Path, err), exitNoRecord
 			case err != nil: // the usual code for a failure would read as "dead"
-				report, exit = withoutRecord(l.Path, leases.Unknown, leases.Unreadable, err), exitError{exitUnknown, err}
+				line, exit = lineWithoutRecord(q.Path, err), exitError{exitUnknown, err}
 			default:
-				exit.code = map[leases.State]int{leases.Dead: exitDead, leases.Unknown: exitUnknown}[report.Verdict.State]
+				line = output.StatusLineOf(d)
+				exit.code = map[leases.State]int{leases.Dead: exitDead, leases.Unknown: exitUnknown}[line.Verdict]
 			}
 			if asJSON {
-				output.StatusJSON(os.Stdout, []reaper.Report{report})
+				output.JSON(os.Stdout, line)
 			} else if exit.err == nil {
-				fmt.Printf("%v: %s\n", report.Verdict, events.Escape(report.Because))
+				fmt.Printf("%s (%s): %s\n", line.Verdict, line.Reason, events.Escape(line.Message))
 			}
 			return exit
 		}),
@@ -53,8 +51,4 @@ or 4 if the path is free or is no record.
 	flags.register(command)
 	command.Flags().BoolVar(&asJSON, "json", false, "print a JSON object, as status does")
 	return command
-}
-
-func withoutRecord(path string, state leases.State, reason leases.Reason, why error) reaper.Report {
-	return reaper.Report{Path: path, Verdict: leases.Verdict{State: state, Reason: reason}, Because: why.Error()}
 }

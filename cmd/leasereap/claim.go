@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/leasereap/leasereap/cmd/leasereap/internal/ancestry"
 	"github.com/leasereap/leasereap/leases"
 	"github.com/leasereap/leasereap/leases/hold"
 	"github.com/leasereap/leasereap/leases/owner"
@@ -21,7 +20,7 @@ func pidFlag(command *cobra.Command, pid *int) {
 // agent.
 func candidateOwners(command *cobra.Command, pid int) ([]leases.Owner, error) {
 	if !command.Flags().Changed("pid") {
-		return ancestry.UpToAgent()
+		return upToAgent()
 	}
 	if pid < 1 {
 		return nil, usage(fmt.Errorf("--pid: expected a pid above 0, got %d", pid))

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,11 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/leasereap/leasereap/cmd/leasereap/internal/diagnosis"
-	"github.com/leasereap/leasereap/cmd/leasereap/internal/lookup"
 	"github.com/leasereap/leasereap/cmd/leasereap/internal/output"
-	"github.com/leasereap/leasereap/leases"
-	"github.com/leasereap/leasereap/leases/reaper"
+	"github.com/leasereap/leasereap/leases/records"
+	"github.com/leasereap/leasereap/leases/wording"
 )
 
 func newFree() *cobra.Command {
@@ -29,7 +26,8 @@ func newFree() *cobra.Command {
 		Short: "Remove one record, unless it is in use",
 		Long: `Remove one record with its companions, under its program's guard, and write an
 event. A dead record goes at once. For one that is unknown or names no owner, free
-shows the evidence and asks.
+shows the evidence and asks. If such a lock was touched in the last 11 seconds,
+free first watches it for a heartbeat.
 
 It always refuses a live owner's record, one that is open or locked, a lock whose
 git may still run, and what must never be removed. The exit code is then 1.
@@ -37,21 +35,26 @@ git may still run, and what must never be removed. The exit code is then 1.
 ` + recordHelp,
 		Example: "  leasereap free .git/index.lock",
 		RunE: action(func(_ *cobra.Command, args []string) error {
-			l, err := flags.lookup(args)
+			q, err := flags.query(args)
 			if err != nil {
 				return err
 			}
-			err = free(l, yes, flags.argsFor(l))
-			if !errors.Is(err, fs.ErrNotExist) {
+			err = free(q, yes)
+			if refused, ok := errors.AsType[records.RefusedError](err); ok {
+				output.Warn(refused)
+				if refused.Diagnosis.InUse() {
+					output.WarnOfNextStep(refused.Diagnosis, flags.argsFor(q))
+				}
+				return exitError{code: exitFailure}
+			}
+			switch none, noRecord := errors.AsType[records.NoRecordError](err); {
+			case noRecord && none.Missing():
+				return exitError{0, fmt.Errorf("nothing to free: %w", err)}
+			case noRecord && records.NeverRemoved(q.Path) != "":
+				return fmt.Errorf("%s stays, as %s", q.Path, records.NeverRemoved(q.Path))
+			default:
 				return err
 			}
-			_, err = l.Find() // it may have gone while we asked
-			if none, ok := errors.AsType[lookup.NoRecordError](err); ok && none.Missing {
-				return exitError{0, fmt.Errorf("nothing to free: %w", err)}
-			} else if why := reaper.NeverRemoved(l.Path); why != "" {
-				return fmt.Errorf("%s stays, as %s", l.Path, why)
-			}
-			return cmp.Or(err, fmt.Errorf("%s stays, as it has changed", l.Path))
 		}),
 	}
 	flags.register(command)
@@ -59,54 +62,38 @@ git may still run, and what must never be removed. The exit code is then 1.
 	return command
 }
 
-// free removes the record, or says why not. args name it to another command.
-func free(l lookup.Lookup, yes bool, args []string) error {
-	d, err := diagnosis.Make(l)
+func free(q records.Query, yes bool) error {
+	r, err := q.OpenAny()
 	if err != nil {
 		return err
 	}
-	if why := d.Refusal(); why != "" {
-		if output.Warn(fmt.Errorf("%s stays, as %s", l.Path, why)); d.Busy() != "" {
-			output.WarnOfHolders(d, d.NextStep(args))
-		}
-		return exitError{code: exitFailure}
-	}
-	if d.NeedsConsent() {
-		output.Evidence(os.Stderr, d)
-		if err := confirm(d, yes); err != nil {
-			return fmt.Errorf("%s stays: %w", l.Path, err)
-		}
-	}
-	ctx, stop := untilStopped()
-	defer stop()
+	defer r.Close()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // so that a closed pipe is an error that we can report
-	stdout, stderr := new(output.Screen).SinkFor(os.Stdout), new(output.Screen).SinkFor(os.Stderr)
-	err = d.Do(ctx, reaper.RemovalOptions{Events: stdout, Later: l.Configured, Fallback: stderr, Version: version(), Check: func() error {
-		if d.FindHolders(); d.Busy() != "" {
-			return errors.New(d.Busy())
-		}
-		return nil
-	}})
-	if err != nil {
-		return fmt.Errorf("%s: %w", l.Path, err)
+	err = r.Free(records.FreeOptions{
+		Ask:           func(d records.Diagnosis) error { return confirm(d, yes) },
+		Waiting:       func(d records.Diagnosis) { output.Say(wording.AwaitingHeartbeat(d)) },
+		Interruptible: untilStopped,
+		Events:        new(output.Screen).SinkFor(os.Stdout), Fallback: new(output.Screen).SinkFor(os.Stderr),
+		Later: q.Configured, Version: version(),
+	})
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s: %w", q.Path, err)
 	}
-	return nil
+	return err
 }
 
-func confirm(d diagnosis.Diagnosis, yes bool) error {
-	doubt := "nothing proves that its owner is gone"
-	if d.Verdict.State == leases.Dead {
-		doubt = "its format is a guess, and it may hold data"
-	}
+func confirm(d records.Diagnosis, yes bool) error {
+	output.Evidence(os.Stderr, d)
+	doubt := wording.Doubt(d)
 	if yes {
 		return nil
 	} else if !output.IsTerminal(os.Stdin) || !output.IsTerminal(os.Stderr) {
-		return errors.New(doubt + ", and there is no terminal to ask on; if you are sure, add --yes")
+		return errors.New("it stays, as " + doubt + ", and there is no terminal to ask on; if you are sure, add --yes")
 	}
 	fmt.Fprintf(os.Stderr, "\nFree it, although %s? [y/N] ", doubt)
 	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
 	if !slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
-		return errors.New("the answer was not yes")
+		return errors.New("it stays, as the answer was not yes")
 	}
 	return nil
 }

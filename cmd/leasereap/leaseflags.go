@@ -6,11 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/leasereap/leasereap/cmd/leasereap/internal/diagnosis"
-	"github.com/leasereap/leasereap/cmd/leasereap/internal/lookup"
 	"github.com/leasereap/leasereap/cmd/leasereap/internal/output"
 	"github.com/leasereap/leasereap/leases/formats"
 	"github.com/leasereap/leasereap/leases/hold"
+	"github.com/leasereap/leasereap/leases/records"
 )
 
 // leaseFlags are the flags of the commands that take a lease of our own.
@@ -33,11 +32,14 @@ func refusal(err error) error {
 		return err
 	}
 	output.Warn(err)
-	var l lookup.Lookup
-	l.Path, _ = filepath.Abs(busy.Path)
-	l.Format, _ = formats.Preset("leasereap") // hold has just used both
-	if d, err := diagnosis.Make(l); err == nil {
-		output.WarnOfHolders(d, d.NextStep([]string{l.Path}))
+	var q records.Query
+	q.Path, _ = filepath.Abs(busy.Path)
+	q.Format, _ = formats.Preset("leasereap") // hold has just used both
+	if r, err := q.Open(); err == nil {
+		defer r.Close()
+		if d, err := r.Diagnose(); err == nil {
+			output.WarnOfNextStep(d, []string{q.Path})
+		}
 	}
 	return exitError{code: exitBusy}
 }

@@ -11,12 +11,12 @@ import (
 
 	"github.com/leasereap/leasereap/cmd/leasereap/internal/child"
 	"github.com/leasereap/leasereap/cmd/leasereap/internal/output"
-	"github.com/leasereap/leasereap/internal/launch"
+	"github.com/leasereap/leasereap/leases/system"
 )
 
 func main() {
 	os.Exit(child.RunReapingOrphans(func() int {
-		exit := execute(launch.Args())
+		exit := execute(system.Args())
 		if by, ok := errors.AsType[signalExit](exit.err); ok {
 			child.EndBy(by.Signal)
 		} else if exit.err != nil {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/leasereap/leasereap/cmd/leasereap/internal/config"
 	"github.com/leasereap/leasereap/cmd/leasereap/internal/output"
-	"github.com/leasereap/leasereap/cmd/leasereap/internal/scan"
+	"github.com/leasereap/leasereap/leases/records"
 )
 
 func newScan() *cobra.Command {
@@ -33,7 +33,7 @@ folders. It skips node_modules and the like, follows no link and crosses no moun
 				return err
 			}
 			if len(roots) == 0 {
-				roots = scan.DefaultRoots(config.WorkingProjects())
+				roots = records.DefaultRoots(config.WorkingProjects())
 			}
 			update, finish := output.ScanProgress()
 			scanner.Progress = update
@@ -58,7 +58,7 @@ folders. It skips node_modules and the like, follows no link and crosses no moun
 }
 
 // scanner returns a Scanner that knows the config's sources and formats, and that config.
-func (f *sourceFlags) scanner() (*scan.Scanner, *config.Config, error) {
+func (f *sourceFlags) scanner() (*records.Scanner, *config.Config, error) {
 	sources, err := f.sources(nil)
 	if err != nil {
 		return nil, nil, err
@@ -68,5 +68,5 @@ func (f *sourceFlags) scanner() (*scan.Scanner, *config.Config, error) {
 		return nil, nil, usage(err)
 	}
 	known, err := c.Formats()
-	return &scan.Scanner{Sources: sources, Formats: known, SharedPIDSpace: f.resolver.PIDSpace == "shared"}, c, err
+	return &records.Scanner{Sources: sources, Formats: known, SharedPIDSpace: f.resolver.PIDSpace == "shared"}, c, err
 }

@@ -12,9 +12,10 @@ import (
 )
 
 const sourceHelp = `A SOURCE is FORMAT (its default place), FORMAT=PATH, a bare DIR of lease
-directories, or the path of one record. A path may hold wildcards. With none, the
-sources are the config file's, or else the presets that 'leasereap formats' lists
-as the default. 'leasereap config check' lists their places.`
+directories, or the path of one record. A path may hold wildcards. Write ./rails
+for a folder that has a format's name. With none, the sources are the config
+file's, or else the presets that 'leasereap formats' lists as the default.
+'leasereap config check' lists their places.`
 
 // sourceFlags are the flags of every command that reads records.
 type sourceFlags struct {

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leasereap/leasereap/cmd/leasereap/internal/output"
-	"github.com/leasereap/leasereap/cmd/leasereap/internal/scan"
 	"github.com/leasereap/leasereap/leases/reaper"
+	"github.com/leasereap/leasereap/leases/records"
 )
 
 func newStatus() *cobra.Command {
@@ -34,7 +34,9 @@ func newStatus() *cobra.Command {
 			out := bufio.NewWriter(os.Stdout)
 			switch {
 			case asJSON:
-				output.StatusJSON(out, reports)
+				for _, d := range reports {
+					output.JSON(out, output.StatusLineOf(d))
+				}
 			case len(reports) > 0:
 				output.StatusTable(out, reports)
 			case err == nil:
@@ -50,7 +52,7 @@ func newStatus() *cobra.Command {
 
 // inspect also takes the records that cannot be a source: a row, and a lock directory
 // that names no owner.
-func (f *sourceFlags) inspect(args []string) (sources []reaper.Source, reports []reaper.Report, err error) {
+func (f *sourceFlags) inspect(args []string) (sources []reaper.Source, reports []records.Diagnosis, err error) {
 	var rest []string
 	for _, arg := range args {
 		if report, ok := f.loneRecord(arg); ok {
@@ -65,18 +67,18 @@ func (f *sourceFlags) inspect(args []string) (sources []reaper.Source, reports [
 	if sources, err = f.sources(rest); err != nil {
 		return nil, nil, err
 	}
-	listed, err := reaper.Inspect(sources)
+	listed, err := records.List(sources)
 	return sources, append(reports, listed...), err
 }
 
-func (f *sourceFlags) loneRecord(arg string) (reaper.Report, bool) {
+func (f *sourceFlags) loneRecord(arg string) (records.Diagnosis, bool) {
 	if !isDir(arg) && !strings.Contains(arg, "#") {
-		return reaper.Report{}, false
+		return records.Diagnosis{}, false
 	}
-	l, err := f.resolver.Record(arg)
-	if r, ok := scan.Recognise(l.Path, nil); err != nil || isDir(arg) && (!ok || r.Ownerless == nil) {
-		return reaper.Report{}, false
+	q, err := f.resolver.Query(arg)
+	if err != nil || isDir(arg) && !q.IsRecordDirectory() {
+		return records.Diagnosis{}, false
 	}
-	match, err := l.Find()
-	return match.Report, err == nil
+	d, err := judge(q)
+	return d, err == nil && (!isDir(arg) || d.Problem != "")
 }

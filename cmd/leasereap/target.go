@@ -8,9 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/leasereap/leasereap/cmd/leasereap/internal/lookup"
+	"github.com/leasereap/leasereap/cmd/leasereap/internal/output"
+	"github.com/leasereap/leasereap/leases"
 	"github.com/leasereap/leasereap/leases/formats"
-	"github.com/leasereap/leasereap/leases/reaper"
+	"github.com/leasereap/leasereap/leases/records"
 )
 
 // target is the one record or lease that a command is about: a PATH, or --name.
@@ -40,7 +41,7 @@ func (t *target) path(args []string) (string, error) {
 		return "", fmt.Errorf("--name: there is no default folder: %w", err)
 	}
 	path := filepath.Join(folders[0], t.name)
-	if t.name == own.Record || reaper.NeverRemoved(path) != "" {
+	if t.name == own.Record || records.NeverRemoved(path) != "" {
 		return "", usage(fmt.Errorf("--name: %q is the name of another kind of file", t.name))
 	}
 	return path, nil
@@ -60,25 +61,46 @@ func (f *recordFlags) register(command *cobra.Command) {
 	f.target.register(command)
 }
 
-func (f *recordFlags) lookup(args []string) (lookup.Lookup, error) {
+func (f *recordFlags) query(args []string) (records.Query, error) {
 	path, err := f.path(args)
 	if err != nil {
-		return lookup.Lookup{}, err
+		return records.Query{}, err
 	}
-	l, err := f.resolver.Record(path)
-	return l, usage(err)
+	q, err := f.resolver.Query(path)
+	return q, usage(err)
+}
+
+// judge is Open and Judge, for a command that needs no more of the record.
+func judge(q records.Query) (records.Diagnosis, error) {
+	r, err := q.Open()
+	if err != nil {
+		return records.Diagnosis{}, err
+	}
+	defer r.Close()
+	return r.Judge()
+}
+
+// lineWithoutRecord is the JSON of a path that has no record, or whose record cannot be read.
+func lineWithoutRecord(path string, err error) output.StatusLine {
+	line := output.StatusLine{Path: path, Verdict: leases.Unknown, Reason: leases.Unreadable, Message: err.Error()}
+	if none, ok := errors.AsType[records.NoRecordError](err); ok && none.Missing() {
+		line.Verdict, line.Reason = "free", "missing"
+	} else if ok {
+		line.Verdict, line.Reason = "none", "no-record"
+	}
+	return line
 }
 
 // argsFor names the record to another command, from any working directory.
-func (f *recordFlags) argsFor(l lookup.Lookup) (args []string) {
+func (f *recordFlags) argsFor(q records.Query) (args []string) {
 	if path, err := filepath.Abs(f.resolver.ConfigPath); err == nil && f.resolver.ConfigPath != "" {
 		args = append(args, "--config", path)
 	}
-	if l.SharedPIDSpace {
+	if q.SharedPIDSpace {
 		args = append(args, "--pid-space", "shared")
 	}
-	if l.Format != nil {
-		return append(args, l.Format.Name+"="+l.Path)
+	if q.Format != nil {
+		return append(args, q.Format.Name+"="+q.Path)
 	}
-	return append(args, l.Path)
+	return append(args, q.Path)
 }

@@ -9,10 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/leasereap/leasereap/cmd/leasereap/internal/diagnosis"
-	"github.com/leasereap/leasereap/cmd/leasereap/internal/lookup"
 	"github.com/leasereap/leasereap/cmd/leasereap/internal/output"
-	"github.com/leasereap/leasereap/leases/reaper"
+	"github.com/leasereap/leasereap/leases/records"
+	"github.com/leasereap/leasereap/leases/wording"
 )
 
 func newWait() *cobra.Command {
@@ -27,7 +26,7 @@ The exit code is 1 if the time runs out.
 ` + recordHelp,
 		Example: "  leasereap wait --timeout 30s /run/app.pid",
 		RunE: action(func(command *cobra.Command, args []string) error {
-			l, err := flags.lookup(args)
+			q, err := flags.query(args)
 			if err != nil {
 				return err
 			}
@@ -39,14 +38,15 @@ The exit code is 1 if the time runs out.
 				ctx, cancel = context.WithTimeout(ctx, timeout)
 				defer cancel()
 			}
-			if err = waitFor(ctx, l); errors.Is(err, fs.ErrNotExist) {
+			switch err := waitFor(ctx, q, flags.argsFor(q)); {
+			case errors.Is(err, fs.ErrNotExist):
 				return nil
-			} else if !errors.Is(err, context.DeadlineExceeded) {
+			case !errors.Is(err, context.DeadlineExceeded):
 				return err
 			}
-			err = fmt.Errorf("gave up on %s after %v", l.Path, timeout)
-			if last, failure := l.Find(); failure == nil {
-				err = fmt.Errorf("%w: it is %v", err, last.Report.Verdict)
+			err = fmt.Errorf("gave up on %s after %v", q.Path, timeout)
+			if last, failure := judge(q); failure == nil {
+				err = fmt.Errorf("%w: it is %v", err, last.Verdict())
 			}
 			return err
 		}),
@@ -56,16 +56,20 @@ The exit code is 1 if the time runs out.
 	return command
 }
 
-func waitFor(ctx context.Context, l lookup.Lookup) error {
-	match, err := l.Find()
-	if err != nil || match.Report.Record.Problem != "" { // it names no owner, but a process may be using it
-		if d, err := diagnosis.Make(l); err != nil {
-			return err
-		} else if d.Busy() != "" {
-			return d.WaitUntilUnused(ctx)
-		} else if match.Basis == lookup.Ownerless {
-			output.Warn(fmt.Errorf("no process that we can see holds %s, so this waits until it is removed; if nobody will do that, use 'leasereap free'", l.Path))
-		}
+func waitFor(ctx context.Context, q records.Query, args []string) error {
+	r, err := q.OpenAny()
+	if err != nil {
+		return err
 	}
-	return reaper.Wait(ctx, l.Path, match.Sources)
+	defer r.Close()
+	remains, err := r.Wait(ctx, func(d records.Diagnosis) {
+		if d.Ownerless {
+			output.Say(wording.AwaitingRemoval(d))
+		}
+	})
+	if remains != nil {
+		output.Say(wording.Remains(*remains))
+		output.WarnOfNextStep(*remains, args)
+	}
+	return err
 }

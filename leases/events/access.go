@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/leasereap/leasereap/internal/sudo"
+	"github.com/leasereap/leasereap/leases/system"
 )
 
 // FileAccess says who may read an event file.
@@ -47,7 +47,7 @@ func (a *FileAccess) makeFolder(path string) error {
 	if err := a.makeFolder(filepath.Dir(path)); err != nil {
 		return err
 	}
-	if err := sudo.MkdirAll(path, 0o700); err != nil {
+	if err := system.MkdirAll(path, 0o700); err != nil {
 		return err
 	}
 	dir, err := os.Open(path)

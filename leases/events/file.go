@@ -9,7 +9,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/leasereap/leasereap/internal/sudo"
+	"github.com/leasereap/leasereap/leases/system"
 )
 
 // LogFile is a Sink that appends JSON lines to a file and rotates it by rename,
@@ -55,7 +55,7 @@ func (f *LogFile) open() error {
 			return err
 		}
 	}
-	if err := sudo.MkdirAll(filepath.Dir(f.path), 0o700); err != nil {
+	if err := system.MkdirAll(filepath.Dir(f.path), 0o700); err != nil {
 		return err
 	}
 	file, err := os.OpenFile(f.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE|syscall.O_NONBLOCK, 0o600)
@@ -63,7 +63,7 @@ func (f *LogFile) open() error {
 		return err
 	}
 	if missing != nil {
-		sudo.HandOver(f.path)
+		system.HandOver(f.path)
 	}
 	if f.info, err = file.Stat(); err == nil && f.access != nil {
 		err = f.access.applyAt(f.path, file, f.info)

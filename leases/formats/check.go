@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/leasereap/leasereap/internal/regex"
+	"github.com/leasereap/leasereap/leases/internal/regex"
 )
 
 func expected(got, want string) error { return fmt.Errorf("expected %s, got %q", want, got) }

@@ -39,10 +39,15 @@ func namespace(text string) string {
 // target, or a row as a JSON object; nil if there is none. It returns false if the
 // entry is no record of this format. One that it cannot understand has a Problem.
 func (f *Format) Decode(name string, content []byte) (Reading, bool) {
-	if f.ownerless {
-		return Reading{Record: leases.Record{Problem: "it names no owner on this machine"}}, true
-	}
 	d := newDocument(name, content)
+	if f.ownerless {
+		r := Reading{Record: leases.Record{Problem: "it names no owner on this machine", Ownerless: true}}
+		text, _ := d.get(f.PID)
+		if pid, ok := parsePID(text); ok && f.PID.Line != 0 {
+			r.AddOwners(leases.Owner{PID: pid})
+		}
+		return r, true
+	}
 	// A torn record may be one that Only would hold for, were it whole.
 	if f.Only != nil && !d.holds(f.Only) && (content == nil || d.whole(&f.Only.Value)) || d.holds(f.Skip) && d.problem == "" {
 		return Reading{}, false
@@ -101,6 +106,8 @@ func (f *Format) pid(d *document) int {
 	switch {
 	case from == nil && f.PID.Name == "" && strings.TrimSpace(d.text) == "":
 		d.fail("the record is empty")
+	case f.PID.Name == "" && strings.ContainsRune(d.text, 0):
+		d.fail("the record " + HasNUL)
 	case f.PID.JSON != "" && !d.isJSON && (from == nil && f.PID.Or == nil || strings.HasPrefix(text, "{")):
 		d.fail("the record is not a complete JSON object")
 	case f.PID.JSON != "" && strings.HasPrefix(text, "{"):

@@ -10,8 +10,9 @@ import (
 
 	"github.com/tidwall/gjson"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
-	"github.com/leasereap/leasereap/internal/regex"
+	"github.com/leasereap/leasereap/leases/internal/regex"
 )
 
 // document is one record's text, from which Values are picked. Problems name
@@ -24,7 +25,7 @@ type document struct {
 }
 
 func newDocument(name string, content []byte) *document {
-	content = bytes.TrimRight(toUTF8(content), "\x00\x1a")
+	content = bytes.TrimRight(ToUTF8(content), "\x00\x1a")
 	trimmed := bytes.TrimSpace(content)
 	structured := len(trimmed) > 0 && (trimmed[0] == '{' || trimmed[0] == '[')
 	d := &document{name: name, text: string(content)}
@@ -37,23 +38,15 @@ func newDocument(name string, content []byte) *document {
 	return d
 }
 
-// toUTF8 drops a byte order mark and decodes UTF-16, which PowerShell writes.
-// Without a mark, the NUL beside an ASCII first character gives it away.
-func toUTF8(b []byte) []byte {
-	var order unicode.Endianness
-	switch {
-	case len(b) < 2 || len(b)%2 == 1:
-		return bytes.TrimPrefix(b, []byte("\ufeff"))
-	case b[0] == 0xff && b[1] == 0xfe, b[0] != 0 && b[1] == 0:
-		order = unicode.LittleEndian
-	case b[0] == 0xfe && b[1] == 0xff, b[0] == 0 && b[1] != 0:
-		order = unicode.BigEndian
-	default:
-		return bytes.TrimPrefix(b, []byte("\ufeff"))
-	}
-	decoded, _ := unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(b) // bad units become U+FFFD
-	return decoded
+// ToUTF8 decodes text as its byte order mark says, such as the UTF-16 that PowerShell writes.
+// Text with no mark stays as it is.
+func ToUTF8(content []byte) []byte {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), content) // bad units become U+FFFD
+	return text
 }
+
+// HasNUL completes a sentence about text that ToUTF8 could not decode.
+const HasNUL = "has NUL bytes, as UTF-16 with no byte order mark does; save it as UTF-8"
 
 func (d *document) fail(problem string) {
 	if d.problem == "" {

@@ -103,9 +103,10 @@ type Format struct {
 }
 
 // Ownerless returns the format of a lock that names no owner, and so is always unknown.
-// kind is "file", "directory" or "symlink", and pattern matches its name.
-func Ownerless(kind, pattern string) *Format {
-	return &Format{Name: "ownerless", Kind: kind, Match: []string{pattern}, PID: &Value{}, ownerless: true}
+// kind is "file", "directory" or "symlink", and pattern matches its name. If possiblePID is not
+// nil, it finds a number on a line that can show the lock to be in use, but never to be dead.
+func Ownerless(kind, pattern string, possiblePID *Value) *Format {
+	return &Format{Name: "ownerless", Kind: kind, Match: []string{pattern}, PID: cmp.Or(possiblePID, &Value{}), ownerless: true}
 }
 
 // Value says where in a record one value is. It has one of JSON, Column, Line,

@@ -8,8 +8,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/leasereap/leasereap/internal/regex"
 	"github.com/leasereap/leasereap/leases"
+	"github.com/leasereap/leasereap/leases/internal/regex"
 )
 
 // maxOwners bounds the processes that one record makes us look at.

@@ -9,11 +9,11 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/leasereap/leasereap/internal/sudo"
 	"github.com/leasereap/leasereap/leases"
 	"github.com/leasereap/leasereap/leases/internal/dirfd"
 	"github.com/leasereap/leasereap/leases/internal/store"
 	"github.com/leasereap/leasereap/leases/owner"
+	"github.com/leasereap/leasereap/leases/system"
 )
 
 const maxLabel = 256
@@ -49,7 +49,7 @@ func (s *leaseSlot) draft(holder leases.Owner, locked bool, o Options) (*draft, 
 	}
 	d := &draft{record: record{
 		Format: s.format.Name, Version: 1, Token: rand.Text(), Label: o.Label, Owner: holder,
-		Lock: locked && !s.site.Remote, Created: time.Now().UTC(),
+		Lock: locked && !s.site.Remote(), Created: time.Now().UTC(),
 	}}
 	d.claim, d.name = !locked, store.Draft+d.Token
 	err := s.folder.Dir.Mkdir(d.name)
@@ -97,7 +97,7 @@ func (s *leaseSlot) fill(d *draft, share func(*os.File) (int, error)) error {
 	if d.id = info.ID; err != nil {
 		return err
 	}
-	if d.claim || s.site.Exposed || s.site.Remote || !dirfd.MovesWhileOpen {
+	if d.claim || s.site.Exposed() || s.site.Remote() || !dirfd.MovesWhileOpen {
 		return dir.Sync(s.format.Record)
 	}
 	return s.syncLater(d)
@@ -106,7 +106,7 @@ func (s *leaseSlot) fill(d *draft, share func(*os.File) (int, error)) error {
 // handOver lets the home's user read a lease that root takes under sudo, and so take it over.
 func (s *leaseSlot) handOver(d *draft) {
 	for _, name := range []string{"", s.format.Record, store.LockFile} {
-		sudo.HandOver(filepath.Join(filepath.Dir(s.absolute), d.name, name))
+		system.HandOver(filepath.Join(filepath.Dir(s.absolute), d.name, name))
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/leasereap/leasereap/leases"
-	"github.com/leasereap/leasereap/leases/internal/backoff"
+	"github.com/leasereap/leasereap/leases/internal/lifecycle"
 	"github.com/leasereap/leasereap/leases/internal/store"
 )
 
@@ -78,7 +78,7 @@ func (l *Lease) end(release func() error) error {
 func (s *leaseSlot) staysLocked(grace time.Duration) bool {
 	entry := store.Entry{Name: s.name}
 	entry.Locks = true
-	for retry := (backoff.Backoff{}); s.folder.Lock(entry) == leases.Held; time.Sleep(retry.Next(time.Now(), 10*time.Millisecond)) {
+	for retry := (lifecycle.Backoff{}); s.folder.Lock(entry) == leases.Held; time.Sleep(retry.Next(time.Now(), 10*time.Millisecond)) {
 		if retry.Waited(time.Now()) >= grace {
 			return true
 		}

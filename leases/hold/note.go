@@ -2,14 +2,14 @@ package hold
 
 import (
 	"github.com/leasereap/leasereap/leases"
-	"github.com/leasereap/leasereap/leases/internal/notes"
+	"github.com/leasereap/leasereap/leases/internal/state"
 	"github.com/leasereap/leasereap/watcher/process"
 )
 
 // A claim has no kernel lock. On a container's volume it gets a note instead, by
 // which a later container can tell that this one has ended.
 
-func (s *leaseSlot) takesNotes() bool { return s.site.Exposed && !s.site.Remote }
+func (s *leaseSlot) takesNotes() bool { return s.site.Exposed() && !s.site.Remote() }
 
 func (s *leaseSlot) noteClaim(holder leases.Owner) {
 	if !s.takesNotes() {
@@ -22,6 +22,6 @@ func (s *leaseSlot) noteClaim(holder leases.Owner) {
 
 func (s *leaseSlot) deleteNote() {
 	if s.takesNotes() {
-		notes.Folder(s.waiter.Folder).Delete(s.name)
+		state.Notes(s.waiter.Folder).Delete(s.name)
 	}
 }

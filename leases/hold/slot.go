@@ -11,15 +11,15 @@ import (
 	"sync"
 	"time"
 
-	"github.com/leasereap/leasereap/internal/sudo"
 	"github.com/leasereap/leasereap/leases"
 	"github.com/leasereap/leasereap/leases/formats"
-	"github.com/leasereap/leasereap/leases/internal/backoff"
 	"github.com/leasereap/leasereap/leases/internal/dirfd"
 	"github.com/leasereap/leasereap/leases/internal/evidence"
+	"github.com/leasereap/leasereap/leases/internal/lifecycle"
 	"github.com/leasereap/leasereap/leases/internal/store"
 	"github.com/leasereap/leasereap/leases/internal/waiter"
 	"github.com/leasereap/leasereap/leases/owner"
+	"github.com/leasereap/leasereap/leases/system"
 )
 
 // leaseSlot is the path that contenders compete for. Three rules keep it to one
@@ -58,7 +58,7 @@ func openSlot(path string, create bool) (*leaseSlot, error) {
 	}
 	dir, err := dirfd.Open(parent)
 	if create && errors.Is(err, fs.ErrNotExist) {
-		if err = sudo.MkdirAll(parent, 0o700); err == nil {
+		if err = system.MkdirAll(parent, 0o700); err == nil {
 			dir, err = dirfd.Open(parent)
 		}
 	}
@@ -113,7 +113,7 @@ func (s *leaseSlot) take(ctx context.Context, d *draft, wait time.Duration) erro
 }
 
 func (s *leaseSlot) contend(ctx context.Context, d *draft) (published bool, err error) {
-	for retry := (backoff.Backoff{}); ; {
+	for retry := (lifecycle.Backoff{}); ; {
 		if d.claim { // on every try, as the process may exit while we wait
 			if v := owner.Check(d.Owner); v.Reason != leases.Confirmed {
 				return false, fmt.Errorf("cannot take %s for pid %d, which is %v", s.path, d.PID, v)
@@ -153,7 +153,7 @@ func (s *leaseSlot) contend(ctx context.Context, d *draft) (published bool, err 
 		case ctx.Err() != nil:
 			return false, s.busy(entry, verdict)
 		default:
-			retry = backoff.Backoff{}
+			retry = lifecycle.Backoff{}
 			if err := s.waiter.Sleep(ctx); err != nil && ctx.Err() == nil {
 				return false, err
 			}
@@ -201,7 +201,7 @@ func (s *leaseSlot) withdraw(entry store.Entry, capture func(store.Entry) (store
 
 // remove withdraws the lease in the slot, unless allow returns an error.
 func (s *leaseSlot) remove(allow func(store.Entry) error) error {
-	for retry := (backoff.Backoff{}); ; {
+	for retry := (lifecycle.Backoff{}); ; {
 		entry, err := s.read()
 		if err == nil {
 			err = allow(entry)
@@ -265,7 +265,7 @@ func isTransient(err error) bool {
 
 // pause sleeps while another process briefly holds a lease's guard, and reports
 // whether it is still worth trying.
-func pause(retry *backoff.Backoff) bool {
+func pause(retry *lifecycle.Backoff) bool {
 	time.Sleep(retry.Next(time.Now(), 50*time.Millisecond))
 	return retry.Waited(time.Now()) < guardTimeout
 }

@@ -75,6 +75,9 @@ func Wait(ctx context.Context, o leases.Owner) error {
 func newWaiter(o leases.Owner) (*waiter.Waiter, store.Entry, error) {
 	var entry store.Entry
 	site, contained, err := evidence.Here()
-	entry.Owner, entry.NativePID, site.Exposed = o, true, contained
+	entry.Owner, entry.NativePID = o, true
+	if contained {
+		site.Sharing = leases.BeyondContainer
+	}
 	return &waiter.Waiter{Site: site}, entry, err
 }

@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 
 	"github.com/leasereap/leasereap/leases/internal/discovery"
-	"github.com/leasereap/leasereap/leases/internal/projects"
 	"github.com/leasereap/leasereap/leases/internal/source"
+	"github.com/leasereap/leasereap/leases/internal/state"
 	"github.com/leasereap/leasereap/leases/internal/task"
 )
 
@@ -34,11 +34,10 @@ func newProjectSet(group *task.Group, d *discovery.Discovery, dryRun bool) *proj
 }
 
 // servesProjects is false for "sweep rails", which is about the working directory alone.
-func servesProjects(sources []Source) bool {
-	return slices.ContainsFunc(sources, namesProjects) && slices.ContainsFunc(sources, func(s Source) bool { return s.InProjects })
+func servesProjects(sources []*source.Source) bool {
+	placed, inProjects := source.Split(sources)
+	return len(inProjects) > 0 && slices.ContainsFunc(placed, (*source.Source).NamesProjects)
 }
-
-func namesProjects(s Source) bool { return s.Format != nil && s.Format.Project != nil }
 
 // setServed loads the remembered projects when they come to be served.
 func (p *projectSet) setServed(served bool) {
@@ -73,7 +72,7 @@ func (p *projectSet) useFolder(path string) (done func()) {
 
 func (p *projectSet) remember(path string) {
 	if !p.dryRun {
-		projects.Remember(path)
+		state.RememberProject(path)
 	}
 }
 
@@ -98,16 +97,16 @@ func (p *projectSet) run() (stay bool) {
 	p.load, p.forget = false, nil
 	p.mu.Unlock()
 	for _, path := range forget {
-		projects.Forget(path)
+		state.ForgetProject(path)
 		if p.discovery.HasProject(path) { // it has been named again meanwhile
-			projects.Remember(path)
+			state.RememberProject(path)
 		}
 	}
 	if load && !p.dryRun {
-		projects.Prune()
+		state.PruneProjects()
 	}
 	if load {
-		for _, project := range remembered() {
+		for _, project := range source.RememberedProjects() {
 			p.discovery.AddProject(project.Path, project.Used)
 		}
 		p.mayDrop.Store(true)
@@ -118,12 +117,4 @@ func (p *projectSet) run() (stay bool) {
 		p.task.Reach(task.Located)
 	}
 	return false
-}
-
-// remembered leaves out a path that no record could have named.
-func remembered() []projects.Project {
-	return slices.DeleteFunc(projects.Remembered(), func(p projects.Project) bool {
-		path, ok := source.Project(p.Path)
-		return !ok || path != p.Path
-	})
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/leasereap/leasereap/leases/events"
 	"github.com/leasereap/leasereap/leases/internal/evidence"
 	"github.com/leasereap/leasereap/leases/internal/presence"
+	"github.com/leasereap/leasereap/leases/internal/source"
 	"github.com/leasereap/leasereap/watcher"
 )
 
@@ -30,8 +31,6 @@ type Options struct {
 	// begins to exit. Its ports and kernel locks may still be held then; a lock
 	// on the record itself is waited for.
 	Early bool
-	// Deprecated: Dedicated has no effect.
-	Dedicated bool
 	// PollInterval is for owners and folders that send no notice. The default
 	// is a second.
 	PollInterval time.Duration
@@ -50,7 +49,7 @@ type Options struct {
 // Reaper serves a set of sources. Run it once, with Watch or with Sweep.
 type Reaper struct {
 	options  Options
-	sources  []preparedSource
+	sources  []*source.Source
 	requests chan func(*session) // run by the session
 }
 

@@ -15,7 +15,6 @@ import (
 	"github.com/leasereap/leasereap/leases/internal/evidence"
 	"github.com/leasereap/leasereap/leases/internal/lifecycle"
 	"github.com/leasereap/leasereap/leases/internal/notify"
-	"github.com/leasereap/leasereap/leases/internal/owners"
 	"github.com/leasereap/leasereap/leases/internal/source"
 	"github.com/leasereap/leasereap/leases/internal/task"
 	"github.com/leasereap/leasereap/leases/internal/worker"
@@ -34,7 +33,7 @@ const (
 // session wires the parts together for one Watch, Sweep or Beside. Its goroutine
 // starts and halts workers. It touches no folder, and is not on an exit's path.
 type session struct {
-	sources   []preparedSource
+	sources   []*source.Source
 	requests  <-chan func(*session)
 	settings  *source.Settings
 	backend   string
@@ -42,7 +41,7 @@ type session struct {
 
 	group     *task.Group
 	delivery  *delivery.Delivery
-	owners    *owners.Owners
+	owners    *worker.Owners
 	discovery *discovery.Discovery
 	projects  *projectSet
 	shared    *worker.Shared
@@ -92,7 +91,7 @@ func (r *Reaper) start(once bool) (*session, error) {
 	} else {
 		s.settings.Notifier = notify.New(func(err error) { s.delivery.Degraded("poll", err) })
 	}
-	s.owners = owners.New(w)
+	s.owners = worker.NewOwners(w)
 	s.group = task.NewGroup(func(t task.Subject) { s.delivery.FolderFailed(t.Path, t.Source, delivery.ErrStalled) })
 	s.shared = &worker.Shared{Processes: s.owners, Outbox: s.delivery, Once: once, PollInterval: o.PollInterval, Began: time.Now()}
 	s.discovery = discovery.New(discovery.Options{Group: s.group, Notifier: s.settings.Notifier, PollInterval: o.PollInterval, Failed: s.delivery.FolderFailed})
@@ -180,19 +179,15 @@ func (s *session) limitFor(key source.Key) *task.Limit {
 
 // reload keeps the sources that are unchanged, and calls done once the workers
 // have been told of the rest.
-func (s *session) reload(sources []preparedSource, done func()) {
+func (s *session) reload(sources []*source.Source, done func()) {
 	for i, fresh := range sources {
-		if old := slices.IndexFunc(s.sources, func(old preparedSource) bool { return reflect.DeepEqual(old.given, fresh.given) }); old >= 0 {
+		if old := slices.IndexFunc(s.sources, func(old *source.Source) bool { return reflect.DeepEqual(old.Spec, fresh.Spec) }); old >= 0 {
 			sources[i] = s.sources[old]
 		}
 	}
 	s.sources, s.whenLocated = sources, append(s.whenLocated, done)
-	s.discovery.SetSources(split(sources))
-	var given []Source
-	for _, source := range sources {
-		given = append(given, source.given)
-	}
-	s.projects.setServed(servesProjects(given))
+	s.discovery.SetSources(source.Split(sources))
+	s.projects.setServed(servesProjects(sources))
 }
 
 // mountsChanged waits for the safety pass on a host, where containers come and go all day. In
@@ -271,9 +266,9 @@ func (s *session) describe() string {
 			found = append(found, l.String())
 		}
 	}
-	placed, _ := split(s.sources)
-	for _, source := range placed {
-		sought = append(sought, source.Path)
+	placed, _ := source.Split(s.sources)
+	for _, each := range placed {
+		sought = append(sought, each.Path)
 	}
 	if slices.Sort(found); len(found) == 0 {
 		return "found nothing to watch yet; waiting for " + list(sought)

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/leasereap/leasereap/internal/procstatus"
 )
 
 // tick is the unit of Start. USER_HZ is 100 on every architecture Go supports.
@@ -30,7 +28,7 @@ var staticFacts = sync.OnceValues(func() (Machine, error) {
 		return Machine{}, fmt.Errorf("/proc does not show this process (%w): mount a /proc for this pid namespace", err)
 	}
 	// The two pids may be equal by chance, but then NStgid lists both.
-	if pids, _ := procstatus.Numbers(os.Getpid(), "NStgid"); self != strconv.Itoa(os.Getpid()) || len(pids) > 1 {
+	if pids, _ := statusNumbers(os.Getpid(), "NStgid"); self != strconv.Itoa(os.Getpid()) || len(pids) > 1 {
 		return Machine{}, fmt.Errorf("/proc belongs to another pid namespace (/proc/self is %s, our pid is %d): mount a /proc for this one", self, os.Getpid())
 	}
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")

@@ -12,8 +12,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/leasereap/leasereap/internal/procstatus"
 )
 
 // Inspect describes whatever has the pid now. If it cannot tell, the State is Hidden.
@@ -54,34 +52,25 @@ func Inspect(pid int) Info {
 // isThread rules out the old leader of a process that is in the middle of an
 // exec from a second thread, which also has no exit signal.
 func isThread(pid int) bool {
-	group, err := procstatus.Numbers(pid, "Tgid")
+	group, err := statusNumbers(pid, "Tgid")
 	return err == nil && len(group) == 1 && group[0] != 0 && group[0] != pid
 }
 
 // Nested lists the visible processes in pid namespaces below ours: for each pid
 // that such processes have in one of those namespaces, the pids that we know them by.
 func Nested() (map[int][]int, error) {
-	proc, err := os.Open("/proc")
-	if err != nil {
-		return nil, err
-	}
-	defer proc.Close()
-	names, err := proc.Readdirnames(-1)
+	all, err := listProc()
 	if err != nil {
 		return nil, err
 	}
 	ours, nested := namespace(), map[int][]int{}
-	for _, name := range names {
-		pid, err := strconv.Atoi(name)
-		if err != nil {
-			continue
-		}
+	for _, pid := range all {
 		// The link is cheaper to read than status, but only the process's own user
 		// and root may read it.
-		if theirs, err := os.Readlink("/proc/" + name + "/ns/pid"); err == nil && theirs == ours {
+		if theirs, err := os.Readlink("/proc/" + strconv.Itoa(pid) + "/ns/pid"); err == nil && theirs == ours {
 			continue
 		}
-		pids, err := procstatus.Numbers(pid, "NStgid")
+		pids, err := statusNumbers(pid, "NStgid")
 		switch {
 		case errors.Is(err, fs.ErrNotExist), errors.Is(err, unix.ESRCH), errors.Is(err, fs.ErrPermission):
 		case err != nil:

@@ -18,7 +18,7 @@ func FuzzStatName(f *testing.F) {
 		f.Add(name)
 	}
 	f.Fuzz(func(t *testing.T, name string) {
-		want := stat{name: name, state: 'Z', parent: 7, threads: 1, start: 918273, status: Status{Known: true, Signal: 9}}
+		want := stat{name: name, state: 'Z', parent: 7, threads: 1, start: 918273, cpu: 1, status: Status{Known: true, Signal: 9}}
 		if got, err := parseStat([]byte(statLine(name))); got != want || err != nil {
 			t.Fatalf("got %+v, %v; want %+v", got, err, want)
 		}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/leasereap/leasereap/leases"
 	"github.com/leasereap/leasereap/leases/events"
-	"github.com/leasereap/leasereap/leases/internal/backoff"
+	"github.com/leasereap/leasereap/leases/internal/lifecycle"
 )
 
 const (
@@ -169,7 +169,7 @@ func (d *Delivery) writeAll() {
 }
 
 func (d *Delivery) write(e *events.Event) bool {
-	for retry := (backoff.Backoff{}); ; {
+	for retry := (lifecycle.Backoff{}); ; {
 		failing := d.status.Err != nil // only this goroutine sets it
 		select {
 		case <-d.closed:

@@ -8,13 +8,11 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/leasereap/leasereap/internal/account"
-	"github.com/leasereap/leasereap/internal/shell"
 	"github.com/leasereap/leasereap/leases"
 	"github.com/leasereap/leasereap/leases/events"
 	"github.com/leasereap/leasereap/leases/internal/lifecycle"
 	"github.com/leasereap/leasereap/leases/internal/store"
-	"github.com/leasereap/leasereap/leases/internal/wording"
+	"github.com/leasereap/leasereap/leases/wording"
 	"github.com/leasereap/leasereap/watcher/process"
 )
 
@@ -33,7 +31,7 @@ type Notice struct {
 	Verdict leases.Verdict
 	// Exit is that of the last owner, if we heard it. Account is then the owners'.
 	Exit    *process.Exit
-	Account account.Account
+	Account process.Account
 	Hooks   []*Hook
 }
 
@@ -44,16 +42,10 @@ func (d *Delivery) Post(n Notice, done func(written bool)) bool {
 	q := queuedEvent{done: done}
 	switch n.Report {
 	case lifecycle.ReportUnknown:
-		message := "cannot judge " + name + ": " + wording.Because(leases.Verdict{State: leases.Unknown, Reason: n.Reason}, n.Entry.Record, *cmp.Or(n.Facts, &leases.Facts{}))
-		if n.Refusal != "" {
-			message += "; it is never removed by a watch, as " + n.Refusal
-		}
+		message := wording.Unknown(n.Reason, *n.Entry, *cmp.Or(n.Facts, &leases.Facts{}), wording.Name(n.Path, n.Row), n.Refusal)
 		q.event = d.newEvent(events.LeaseUnknown, string(n.Reason), message)
 	case lifecycle.ReportStale:
-		message := fmt.Sprintf("%s is stale: %s; left in place, %s", name, wording.Death(n.Reason, pid), wording.Kept(n.Keep, *n.Entry))
-		if n.Keep == lifecycle.Unseen {
-			message += ". If nothing there uses it, run: " + shell.Line([]string{"leasereap", "free", n.Path})
-		}
+		message := wording.Stale(n.Reason, *n.Entry, n.Keep, wording.Name(n.Path, n.Row))
 		q.event, q.hooks = d.newEvent(events.LeaseStale, string(n.Reason), message), n.Hooks
 	case lifecycle.ReportReclaimed, lifecycle.ReportRecovered:
 		message := "reclaimed " + name + ": " + wording.Death(n.Reason, pid)

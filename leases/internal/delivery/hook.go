@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/leasereap/leasereap/internal/launch"
 	"github.com/leasereap/leasereap/leases/events"
+	"github.com/leasereap/leasereap/leases/system"
 )
 
 // Hook is one source's command, and the events that wait for it.
@@ -99,7 +99,7 @@ func (h *Hook) run(ctx context.Context, cause *events.Event) error {
 		return strings.HasPrefix(v, "NOTIFY_SOCKET=") || strings.HasPrefix(v, "WATCHDOG_")
 	})
 	setProcessAttributes(command)
-	switch err := launch.Adapt(command).Run(); {
+	switch err := system.Adapt(command).Run(); {
 	case err == nil || errors.Is(err, exec.ErrWaitDelay):
 		return nil
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):

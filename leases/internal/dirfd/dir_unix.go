@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/leasereap/leasereap/internal/descriptors"
+	"github.com/leasereap/leasereap/watcher/process"
 )
 
 // Dir is an open directory.
@@ -82,7 +82,7 @@ func openThenCompare(dir int, name string, flags int) (int, error) {
 func (d *Dir) Close() { unix.Close(d.fd) }
 
 // MayStayOpen is false if d has one of the descriptors that have to stay free.
-func (d *Dir) MayStayOpen() bool { return d.fd < descriptors.Lasting() }
+func (d *Dir) MayStayOpen() bool { return d.fd < process.LastingDescriptors() }
 
 // Names yields the names in d, and then an error if the listing was cut short.
 func (d *Dir) Names() iter.Seq2[string, error] {
@@ -136,7 +136,7 @@ func stat(fd int, name string) (_ Info, err error) {
 
 func infoOf(st *unix.Stat_t) Info {
 	info := Info{
-		ID:   ID{uint64(st.Dev), st.Ino}, //nolint:unconvert,nolintlint // Dev is narrower on macOS
+		ID:   ID{Device: uint64(st.Dev), Inode: st.Ino}, //nolint:unconvert,nolintlint // Dev is narrower on macOS
 		Size: st.Size, ModTime: time.Unix(st.Mtim.Unix()),
 		Mine: st.Uid == euid, Private: st.Uid == euid && st.Mode&0o022 == 0, UID: st.Uid,
 	}

@@ -7,9 +7,13 @@ package dirfd
 
 import (
 	"errors"
+	"io"
 	"io/fs"
+	"os"
 	"syscall"
 	"time"
+
+	"github.com/leasereap/leasereap/watcher/process"
 )
 
 // Kind is the type of an entry.
@@ -28,7 +32,7 @@ func (k Kind) String() string {
 }
 
 // ID tells files apart for as long as both exist.
-type ID struct{ Device, Inode uint64 }
+type ID = process.FileID
 
 // Info describes an entry.
 type Info struct {
@@ -103,4 +107,24 @@ func fail(op, name string, err error) error {
 		return nil
 	}
 	return &fs.PathError{Op: op, Path: name, Err: err}
+}
+
+// ReadSmall reads the entry at a path if it is a regular file of at most limit bytes.
+func ReadSmall(path string, limit int64) ([]byte, bool) {
+	isSmall := func(info fs.FileInfo, err error) bool {
+		return err == nil && info.Mode().IsRegular() && info.Size() <= limit
+	}
+	if !isSmall(os.Lstat(path)) {
+		return nil, false
+	}
+	file, err := OpenNoFollow(path)
+	if err != nil {
+		return nil, false
+	}
+	defer file.Close()
+	if !isSmall(file.Stat()) { // it was replaced
+		return nil, false
+	}
+	content, err := io.ReadAll(io.LimitReader(file, limit))
+	return content, err == nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -89,4 +90,10 @@ func (f File) ChangeTime() (time.Time, error) {
 	var st unix.Stat_t
 	err := unix.Fstat(f.fd, &st)
 	return time.Unix(st.Ctim.Unix()), os.NewSyscallError("fstat", err)
+}
+
+// OpenNoFollow cannot be led elsewhere, or made to wait, by an entry that was
+// replaced with a link or a pipe.
+func OpenNoFollow(path string) (*os.File, error) {
+	return os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 }

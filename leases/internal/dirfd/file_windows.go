@@ -146,3 +146,8 @@ func (d *Dir) guardDirectory(name string) (release func(), err error) {
 	}
 	return func() { closeHandle(h) }, nil
 }
+
+// OpenNoFollow opens a file or a folder for reading.
+func OpenNoFollow(path string) (*os.File, error) {
+	return os.OpenFile(path, os.O_RDONLY|windows.O_FILE_FLAG_OPEN_REPARSE_POINT, 0)
+}

@@ -15,9 +15,6 @@ func openNoMount(dir int, name string, flags int) (int, error) {
 
 func setLease(int, int) error { return errors.ErrUnsupported }
 
-// hasUser is false, as RangeLocked has seen flock's locks too, and nothing tells of an open.
-func (File) hasUser(string, bool) bool { return false }
-
 func sameMount(a, b int) (bool, error) {
 	first, errA := stat(a, "")
 	second, errB := stat(b, "")

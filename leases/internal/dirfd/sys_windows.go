@@ -123,7 +123,7 @@ func describe(h windows.Handle) (Info, error) {
 		}
 	}
 	info := Info{
-		ID:      ID{uint64(data.VolumeSerialNumber), uint64(data.FileIndexHigh)<<32 | uint64(data.FileIndexLow)},
+		ID:      ID{Device: uint64(data.VolumeSerialNumber), Inode: uint64(data.FileIndexHigh)<<32 | uint64(data.FileIndexLow)},
 		Size:    int64(data.FileSizeHigh)<<32 | int64(data.FileSizeLow),
 		ModTime: time.Unix(0, data.LastWriteTime.Nanoseconds()), Mine: true, Private: true,
 	}

@@ -25,7 +25,12 @@ func Here() (site leases.Site, contained bool, err error) {
 func SiteOf(dir *dirfd.Dir) (leases.Site, error) {
 	m, err := process.Here()
 	site := siteOn(m)
-	site.Remote, site.Exposed = dir.Remote(), Exposed(dir)
+	if dir.Remote() {
+		site.Sharing |= leases.OverNetwork
+	}
+	if Exposed(dir) {
+		site.Sharing |= leases.BeyondContainer
+	}
 	return site, err
 }
 
@@ -35,7 +40,7 @@ func siteOn(m process.Machine) leases.Site {
 
 // Gather adds to a Survey whatever has the record's pids in our own pid namespace.
 func Gather(r leases.Record, f leases.Facts, h lifecycle.History) leases.Facts {
-	f.Watched, f.Exited, f.Witnessed = h.Watched, h.Exited, h.Witnessed
+	h.AddTo(&f)
 	if !h.Exited {
 		for o := range r.Owners() {
 			add(&f, r, h, o, o.PID)
@@ -83,10 +88,19 @@ func Once(r leases.Record, survey leases.Facts, scan func() *ContainerScan) leas
 	return f
 }
 
+// Completely is Once, but finds the owners in containers even of a record that is alive.
+func Completely(r leases.Record, survey leases.Facts, scan func() *ContainerScan) leases.Facts {
+	f := Gather(r, survey, lifecycle.History{})
+	if lifecycle.Partial(r, f) {
+		scan().Add(&f, r, lifecycle.History{})
+	}
+	return f
+}
+
 func add(f *leases.Facts, r leases.Record, h lifecycle.History, o leases.Owner, outer int) {
 	info := process.Inspect(outer)
 	// Where we have to tell who wrote a new record, a zombie counts until we try to pin it.
-	whoWrote, pinned := f.Witnessed && f.Exposed, slices.Contains(h.Pinned, info.Identity)
+	whoWrote, pinned := f.OwnerNamed == leases.DuringWatch && f.Exposed(), slices.Contains(h.Pinned, info.Identity)
 	if info.State == process.Missing || info.State == process.Zombie && (!whoWrote || pinned) || slices.Contains(h.Gone, info.Identity) {
 		return
 	}
@@ -96,21 +110,21 @@ func add(f *leases.Facts, r leases.Record, h lifecycle.History, o leases.Owner, 
 		Pinned: pinned, Init: outer == 1 && systemInit(),
 	}
 	if r.Owner.Namespace != "" && r.Owner.Namespace != f.Namespace {
-		p.Namespace = namespaceOf(outer, f.Namespace)
+		p.Namespace = process.NamespaceOf(outer, f.Namespace)
 	}
 	if !p.Hidden {
 		clock := process.Now()
 		since, stepped := steady(clock)
 		f.Clock = leases.Clock{Drift: clock.Drift, DriftKnown: clock.DriftKnown, DriftIsMinimum: clock.DriftIsMinimum, Steady: since}
 		p.Started, p.Self = clock.Started(info.Start), outer == os.Getpid() && !stepped
-		if (whoWrote || f.SeenOnly) && o.Start.Value != p.Start { // a matching start says more
+		if (whoWrote || f.Removal == leases.SeenOnly) && o.Start.Value != p.Start { // a matching start says more
 			p.MayWrite = mayWrite(p, r, f.User)
 		}
 	}
 	if o.Start.OS == "linux" && !p.Hidden && o.Start.Value != p.Start {
 		own, machine, ok := process.TimeShifts(outer)
 		p.Shifts, p.ShiftUnknown = []time.Duration{own, machine}, !ok
-		p.OuterProc = mayHaveOuterProc(outer, f.User)
+		p.OuterProc = process.MayHaveOuterProc(outer, f.User)
 	}
 	f.Processes = append(f.Processes, p)
 }
@@ -125,7 +139,7 @@ func mayWrite(p leases.Process, r leases.Record, user int) bool {
 	switch {
 	case p.Outer == os.Getpid(), p.Outer == 1 && presence.EndsNamespace():
 		return false
-	case runsAs(p.Outer, user):
+	case process.RunsAs(p.Outer, user):
 		return justStarted || !process.IdleFor(p.Outer, time.Since(r.Written)+maxIdle)
 	default: // a daemon may write as root, and then become another user
 		return justStarted && user == 0 && ourUser == 0

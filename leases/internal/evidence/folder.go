@@ -11,14 +11,14 @@ import (
 
 	"github.com/leasereap/leasereap/leases"
 	"github.com/leasereap/leasereap/leases/internal/lifecycle"
-	"github.com/leasereap/leasereap/leases/internal/notes"
 	"github.com/leasereap/leasereap/leases/internal/presence"
+	"github.com/leasereap/leasereap/leases/internal/state"
 	"github.com/leasereap/leasereap/leases/internal/store"
 	"github.com/leasereap/leasereap/watcher/process"
 )
 
 // Folder is where a record lies. The zero Folder is for a process that has no record.
-type Folder notes.Folder
+type Folder state.Notes
 
 // Survey returns the facts about a record that its folder holds: its kernel lock, its
 // note, and which other containers are there. Call it after the record has been
@@ -26,31 +26,37 @@ type Folder notes.Folder
 func (f Folder) Survey(e *store.Entry, site leases.Site, lock leases.Lock) leases.Facts {
 	facts := leases.Facts{Site: site, User: ourUser}
 	if user, err := strconv.Atoi(e.UID); err == nil {
-		facts.User, facts.UserHidden = user, user != ourUser && hidesUsers()
+		facts.User = user
 	}
-	if !site.Remote {
+	if facts.User != ourUser && hidesUsers() {
+		facts.UserVisibility = leases.Invisible
+	}
+	if !site.Remote() {
 		facts.Lock = lock
 	}
 	if f.Dir == nil || facts.Lock != leases.NoLock {
 		return facts
 	}
-	if site.Exposed {
-		others := presence.Look(f.Dir, f.Path)
-		facts.Sibling, facts.SiblingOutlived = others.Any, others.Outlived
-		facts.Claimed = others.Any && lifecycle.Claimable(e.Record, site) && presence.Claimed(f.Dir, ClaimKey(e))
+	if site.Exposed() {
+		facts.Siblings = presence.Look(f.Dir, f.Path)
 	}
-	if site.Remote {
+	if facts.Siblings.Present() && lifecycle.Claimable(e.Record, site) && presence.Claimed(f.Dir, ClaimKey(e)) {
+		facts.Claim = leases.ClaimedBySibling
+	}
+	if site.Remote() {
 		return facts
 	}
-	n := notes.Folder(f).Read(e)
+	n := state.Notes(f).Read(e)
 	if n != nil && n.Sum == e.Sum.String() {
 		facts.Note = f.interpret(n, site)
 	}
-	if e.Blank && !site.Arrived {
+	if e.Blank && site.Arrived != leases.DuringWatch {
 		// A lock library's file or a pid file may be empty on purpose. A container cannot
 		// see the steps of the clock before its start, so it cannot date the boot for others.
-		byAge := !e.Format.AnyName && (!site.Exposed || site.Vouched && !facts.Sibling)
-		facts.LostInCrash = n != nil && f.earlierBoot(n) && !e.Written.After(n.Written) || byAge && f.predatesBoot(e)
+		byAge := !e.Format.AnyName && (!site.Exposed() || site.PIDSpace == leases.SharedPIDSpace && !facts.Siblings.Present())
+		if n != nil && f.earlierBoot(n) && !e.Written.After(n.Written) || byAge && f.predatesBoot(e) {
+			facts.Content = leases.LostInCrash
+		}
 	}
 	return facts
 }
@@ -69,14 +75,14 @@ func ClaimKey(e *store.Entry) string {
 }
 
 // observer is this process, as a note names it.
-var observer = sync.OnceValue(func() notes.Observer {
+var observer = sync.OnceValue(func() state.Observer {
 	m, _ := process.Here()
 	_, toMachine, _ := process.TimeShifts(os.Getpid())
-	return notes.Observer{Boot: m.Boot, ContainerBoot: containerBoot(m), Namespace: m.Namespace, Presence: presence.Own(), TimeOffset: -toMachine}
+	return state.Observer{Boot: m.Boot, ContainerBoot: containerBoot(m), Namespace: m.Namespace, Presence: presence.Own(), TimeOffset: -toMachine}
 })
 
 // earlierBoot reports whether a note was written before the machine's last boot.
-func (f Folder) earlierBoot(n *notes.Note) bool {
+func (f Folder) earlierBoot(n *state.Note) bool {
 	us := observer()
 	if n.Boot == us.Boot || n.Boot == "" || us.Boot == "" || n.ContainerBoot || us.ContainerBoot || f.fate(n) == presence.Running {
 		return false
@@ -88,7 +94,7 @@ func (f Folder) earlierBoot(n *notes.Note) bool {
 }
 
 // interpret returns nil for a note that cannot be related to this boot.
-func (f Folder) interpret(n *notes.Note, site leases.Site) *leases.Note {
+func (f Folder) interpret(n *state.Note, site leases.Site) *leases.Note {
 	us := observer()
 	result := &leases.Note{Rebooted: f.earlierBoot(n), Shift: n.TimeOffset - us.TimeOffset}
 	switch {
@@ -108,7 +114,7 @@ func (f Folder) interpret(n *notes.Note, site leases.Site) *leases.Note {
 	return result
 }
 
-func (f Folder) fate(n *notes.Note) presence.Fate {
+func (f Folder) fate(n *state.Note) presence.Fate {
 	switch {
 	case n.FolderLock != 0:
 		return presence.FateByFolder(n.Presence, n.FolderLock, f.Dir)
@@ -141,14 +147,14 @@ func (f Folder) WriteNote(e *store.Entry, ids []process.Identity, present bool) 
 	} else if m, _ := process.Here(); m.Contained {
 		us.VolumeLock = presence.Volume(f.Dir, f.Path)
 	}
-	var owners []notes.Owner
+	var owners []state.Owner
 	for _, id := range ids {
-		owners = append(owners, notes.Owner(id))
+		owners = append(owners, state.Owner(id))
 	}
 	// Only a note from the owner's own container can tell when that has ended.
-	if old := notes.Folder(f).Read(e); old != nil && old.Sum == e.Sum.String() && old.Boot == us.Boot &&
+	if old := state.Notes(f).Read(e); old != nil && old.Sum == e.Sum.String() && old.Boot == us.Boot &&
 		(f.fate(old) == presence.Running || old.Observer == us && slices.Equal(old.Owners, owners)) {
 		return
 	}
-	notes.Folder(f).Write(e, us, owners)
+	state.Notes(f).Write(e, us, owners)
 }

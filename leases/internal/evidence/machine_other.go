@@ -8,7 +8,4 @@ import "github.com/leasereap/leasereap/watcher/process"
 
 func containerBoot(process.Machine) bool { return false }
 func systemInit() bool                   { return false }
-func namespaceOf(int, string) string     { return "" }
-func runsAs(_, uid int) bool             { return uid == ourUser }
 func procCoversAnother() bool            { return false }
-func mayHaveOuterProc(int, int) bool     { return false }

@@ -120,6 +120,6 @@ type Action struct {
 	// Owners, for a Note, are all the processes that could own this version.
 	Owners []process.Identity
 	// Keep is why a stale record is left in place.
-	Keep string
+	Keep Keep
 	Err  error // of a ReportFailure
 }

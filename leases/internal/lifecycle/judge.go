@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/leasereap/leasereap/leases"
-	"github.com/leasereap/leasereap/leases/internal/backoff"
 	"github.com/leasereap/leasereap/watcher/process"
 )
 
@@ -65,7 +64,7 @@ func (s *step) compareContent() {
 		s.since = time.Time{}
 	}
 	if !s.policy.Once { // or a crash loop would keep a sweep going
-		s.retry = backoff.Backoff{}
+		s.retry = Backoff{}
 	}
 	// Whoever wrote this version outlived the exits that we have heard of, and may
 	// be a hidden process that has the pid of one of them.
@@ -83,24 +82,27 @@ func hidden(id process.Identity) bool { return id.Start == 0 }
 // judge reaches a verdict, and pins whoever could be the owner before acting on it.
 func (s *step) judge() {
 	h, facts := &s.History, *s.in.Facts
-	facts.Sibling = s.siblingMayRun(facts.Sibling)
+	s.followSibling(facts.Siblings)
 	if h.confirmed || h.ours {
-		facts.Vouched, facts.Sibling = true, false
-	} else if facts.SiblingOutlived { // that it leaves would not show whose the record is
-		h.Witnessed = false
+		facts.PIDSpace, facts.Siblings = leases.SharedPIDSpace, leases.NoSibling
+	} else if s.sibling && !facts.Siblings.Present() { // it has only just left
+		facts.Siblings = leases.Sibling
+	}
+	if !h.confirmed && !h.ours && s.in.Facts.Siblings.MayBeMissed() {
+		h.Witnessed = false // the record may be that sibling's, even once we see it no more
 	}
 	verdict := leases.Judge(s.Record.Record, facts)
 	h.confirmed = h.confirmed || verdict.Reason == leases.Confirmed
 	h.ours = h.ours || verdict.Reason == leases.Unconfirmed || Watchable(verdict.Reason)
 	h.seen = h.seen || h.confirmed || facts.Note != nil || verdict.Reason == leases.Unconfirmed && s.writerRuns(facts)
-	s.seenOnly, s.claimable, s.claimed = facts.SeenOnly, Claimable(s.Record.Record, facts.Site), s.claimed || facts.Claimed
+	s.seenOnly, s.claimable, s.claimed = facts.Removal == leases.SeenOnly, Claimable(s.Record.Record, facts.Site), s.claimed || facts.Claim == leases.ClaimedBySibling
 	// But for a note, one pass has no use for further owners of a record that is alive.
 	s.search = s.in.Partial && (!s.policy.Once || s.policy.Notes || verdict.State != leases.Alive)
 	if !s.search || verdict.State == leases.Alive {
 		s.Verdict = verdict
 	}
 	if s.since.IsZero() && verdict.Reason == leases.Unreadable {
-		if s.since = s.now; !facts.Arrived && !s.Written.IsZero() && s.Written.Before(s.now) {
+		if s.since = s.now; facts.Arrived != leases.DuringWatch && !s.Written.IsZero() && s.Written.Before(s.now) {
 			s.since = s.Written
 		}
 	}
@@ -118,11 +120,11 @@ func (s *step) writerRuns(facts leases.Facts) bool {
 	return slices.ContainsFunc(leases.Suspects(s.Record.Record, facts), func(p leases.Process) bool { return p.MayWrite })
 }
 
-// siblingMayRun counts a sibling as present until EndTime after we first miss its
+// followSibling counts a sibling as present until EndTime after we first miss its
 // lock, since its processes outlive that.
-func (s *step) siblingMayRun(present bool) bool {
+func (s *step) followSibling(seen leases.Siblings) {
 	switch {
-	case present:
+	case seen.Present():
 		s.sibling, s.siblingEnds = true, nil
 	case !s.sibling:
 	case s.siblingEnds == nil:
@@ -130,7 +132,6 @@ func (s *step) siblingMayRun(present bool) bool {
 	case !s.now.Before(*s.siblingEnds):
 		s.sibling = false
 	}
-	return s.sibling
 }
 
 // note asks for a note, once all the possible owners of a live record are known.
@@ -249,7 +250,7 @@ func (s *step) watch() {
 	if len(s.History.Pinned) == 0 || s.History.mustPoll {
 		s.later(s.retry.Next(s.now, s.policy.PollInterval))
 	} else {
-		s.retry = backoff.Backoff{}
+		s.retry = Backoff{}
 	}
 }
 
@@ -306,8 +307,9 @@ func (s *step) noteExit() bool {
 // ownerExited is the fast path. Every possible owner was pinned, those in
 // containers too, so the last exit needs no look at any process.
 func (s *step) ownerExited() {
+	surelyGone := s.noteExit()
 	switch h := &s.History; {
-	case !s.noteExit() || h.mustPoll || s.Locks: // a child may have the kernel lock
+	case !surelyGone || h.mustPoll || s.Locks: // a child may have the kernel lock
 		s.gather()
 	case len(h.Pinned) == 0 && s.claimable: // another container may have claimed it since
 		h.Exited = true

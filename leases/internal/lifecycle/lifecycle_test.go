@@ -49,7 +49,10 @@ func partial(in Input) Input {
 
 // vouched is evidence in an exposed folder, under --pid-space shared.
 func vouched(in Input, sibling bool) Input {
-	in.Facts.Exposed, in.Facts.Vouched, in.Facts.Sibling = true, true, sibling
+	in.Facts.Sharing, in.Facts.PIDSpace = leases.BeyondContainer, leases.SharedPIDSpace
+	if sibling {
+		in.Facts.Siblings = leases.Sibling
+	}
 	return in
 }
 
@@ -101,7 +104,7 @@ func TestMainRows(t *testing.T) {
 			then(exited(first, false), Dead),
 			then(Input{Kind: Timer}, Removing, Capture),
 		)},
-		"a kept record is reported once": {Policy{Keep: "it only reports"}, append(watching(first),
+		"a kept record is reported once": {Policy{Keep: Keep{Why: SourceReports}}, append(watching(first),
 			then(exited(first, false), Removing, Check),
 			then(Input{Kind: Unused}, Reported, Report),
 			then(Input{Kind: Recheck}, Judging, Read),
@@ -178,7 +181,7 @@ func randomInput(random *rand.Rand, kinds InputKind) Input {
 		return pick(random, content(1, first), content(2, first, second), content(3, second), content(4))
 	case Evidence:
 		in := pick(random, evidence(), evidence(), evidence(first), evidence(first, second), evidence(unseen))
-		in.Partial, in.Facts.Exposed = random.IntN(4) == 0, random.IntN(4) == 0
+		in.Partial, in.Facts.Sharing = random.IntN(4) == 0, pick(random, leases.BeyondContainer, 0, 0, 0)
 		return in
 	case Pinned:
 		return pick(random, Input{Kind: kind}, Input{Kind: kind, Gone: []process.Identity{first}}, Input{Kind: kind, Unpinned: []process.Identity{second}})
@@ -194,7 +197,7 @@ func TestHandlersKeepToTheTable(t *testing.T) {
 	reached := make([]State, len(table))
 	for seed := range uint64(30_000) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		policy := pick(random, Policy{}, Policy{Keep: "it only reports"}, Policy{Grace: time.Minute, Linger: time.Second}, Policy{ExpireAfter: time.Second})
+		policy := pick(random, Policy{}, Policy{Keep: Keep{Why: SourceReports}}, Policy{Grace: time.Minute, Linger: time.Second}, Policy{ExpireAfter: time.Second})
 		policy.PollInterval, policy.Once, policy.Notes = time.Second, random.IntN(4) == 0, random.IntN(2) == 0
 		r, now := pick(random, NewRecord("x"), NewRecord("x"), NewTombstone()), written
 		for range 200 {

@@ -14,8 +14,8 @@ type Prediction struct {
 	Verdict leases.Verdict
 	// At is when that would be decided, or zero for at once.
 	At time.Time
-	// Keep is why it would not be removed, even once dead, or "".
-	Keep string
+	// Keep is why it would not be removed, even once dead.
+	Keep Keep
 	// Running is the pid of a process that it names and that may be running, or 0.
 	Running int
 }
@@ -63,7 +63,7 @@ func Predict(e store.Entry, facts leases.Facts, check func() error, p Policy, no
 			now, in = r.Due, Input{Kind: Timer}
 		}
 	}
-	if result.Keep == "" {
+	if !result.Keep.Stays() {
 		result.Keep = p.Keep
 	}
 	result.State, result.Verdict, result.Running = r.State, r.Verdict, r.running

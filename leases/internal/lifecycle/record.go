@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/leasereap/leasereap/leases"
-	"github.com/leasereap/leasereap/leases/internal/backoff"
 	"github.com/leasereap/leasereap/leases/internal/store"
 	"github.com/leasereap/leasereap/watcher/process"
 )
@@ -31,8 +30,7 @@ const (
 
 // Policy is how the sources that cover a record want it treated.
 type Policy struct {
-	// Keep, if not empty, is why a dead record is only reported.
-	Keep string
+	Keep Keep
 	// Grace delays a removal, and Linger the deletion of the tombstone.
 	Grace, Linger time.Duration
 	// ExpireAfter, if not zero, is the age at which an unknown record counts as dead.
@@ -44,6 +42,29 @@ type Policy struct {
 	// Notes asks for a Note on each version whose owner is seen alive.
 	Notes bool
 }
+
+// Keep is why a dead record is only reported. The zero Keep has it removed.
+type Keep struct {
+	Why KeepReason
+	// Rule is the store's reason for a record that is Protected.
+	Rule string
+}
+
+// Stays reports whether k has a reason.
+func (k Keep) Stays() bool { return k.Why != 0 }
+
+// KeepReason is the kind of a Keep.
+type KeepReason uint8
+
+// The reasons.
+const (
+	Protected          KeepReason = iota + 1 // a rule of the store's forbids the removal
+	SourceReports                            // its source only reports
+	OtherSourceReports                       // another source that covers it does
+	DryRun
+	Needed // its content says that its program needs it
+	Unseen // its site has leases.SeenOnly, and we never saw its owner
+)
 
 // Record is all that is remembered about one name, or about one tombstone.
 type Record struct {
@@ -61,12 +82,12 @@ type Record struct {
 	sibling     bool          // another container is present, and leaves with no notice
 	claimable   bool          // see Claimable
 	claimed     bool          // another container has claimed this version
-	seenOnly    bool          // as in leases.Site
+	seenOnly    bool          // its site has leases.SeenOnly
 	running     int           // the pid of a named process that may be running, or 0
 	reason      leases.Reason // of the removal
 	since       time.Time     // when it was first found unreadable, or dead
 	siblingEnds *time.Time    // when the processes of a sibling that has left are surely dead
-	retry       backoff.Backoff
+	retry       Backoff
 	lastReport  lastReport
 }
 
@@ -89,7 +110,8 @@ type History struct {
 	Pinned []process.Identity
 	// Gone have been reported as exited, though a look may yet show them.
 	Gone []process.Identity
-	// Watched, Exited and Witnessed are as in leases.Facts.
+	// Watched is set once a possible owner has been pinned, and Exited once the last has exited.
+	// Witnessed is set if the record came to name this owner while we watched.
 	Watched, Exited, Witnessed bool
 
 	confirmed  bool               // we have seen the owner, so its pid is one of ours
@@ -101,6 +123,19 @@ type History struct {
 	exitedOnce []process.Identity // hidden, with one exit since this version was read
 	lastExit   time.Time          // when we heard of the last exit
 	of         recordedOwner      // whom all this is about
+}
+
+// AddTo puts the history into a record's facts.
+func (h History) AddTo(f *leases.Facts) {
+	switch {
+	case h.Exited:
+		f.Sight = leases.SeenToExit
+	case h.Watched:
+		f.Sight = leases.Watched
+	}
+	if h.Witnessed {
+		f.OwnerNamed = leases.DuringWatch
+	}
 }
 
 type recordedOwner struct {

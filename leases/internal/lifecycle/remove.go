@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/leasereap/leasereap/leases"
-	"github.com/leasereap/leasereap/leases/internal/backoff"
 	"github.com/leasereap/leasereap/leases/internal/store"
 )
 
@@ -40,36 +39,37 @@ func (s *step) handleDead(reason leases.Reason) {
 
 // remove is the only source of Capture.
 func (s *step) remove() {
-	if s.enter(Removing); s.keptFor() != "" {
+	if s.enter(Removing); s.keptFor().Stays() {
 		s.do(Action{Kind: Check})
 		return
 	}
 	s.do(Action{Kind: Capture, Reason: s.reason, Waited: s.retry.Waited(s.now), LastExit: s.History.lastExit})
 }
 
-// Unseen is why a dead record is kept where leases.Site has SeenOnly.
-const Unseen = "we never saw its owner, and a project may be shared with a VM or a container, or checked in"
-
-// keptFor says why the dead record is only reported, or "".
-func (s *step) keptFor() string {
+// keptFor says why the dead record is only reported.
+func (s *step) keptFor() Keep {
 	switch {
-	case s.policy.Keep != "":
+	case s.policy.Keep.Stays():
 		return s.policy.Keep
-	case s.Keep && s.reason != leases.PIDReused:
-		return "its program needs this record"
+	case neededByProgram(s.Entry, s.reason):
+		return Keep{Why: Needed}
 	case s.unseen():
-		return Unseen
+		return Keep{Why: Unseen}
 	default:
-		return ""
+		return Keep{}
 	}
+}
+
+func neededByProgram(e store.Entry, reason leases.Reason) bool {
+	return e.Keep && reason != leases.PIDReused
 }
 
 func (s *step) unseen() bool { return s.seenOnly && !s.History.seen }
 
 func (s *step) reportStale() { s.leave(s.keptFor()) }
-func (s *step) refuse()      { s.leave(s.in.Err.Error()) }
+func (s *step) refuse()      { s.leave(Keep{Protected, s.in.Err.Error()}) }
 
-func (s *step) leave(why string) {
+func (s *step) leave(why Keep) {
 	if s.enter(Reported); s.reason != leases.Expired {
 		s.Verdict = leases.Verdict{State: leases.Dead, Reason: s.reason}
 	}
@@ -130,7 +130,7 @@ func (s *step) reportReclaimed() {
 		kind = ReportRecovered
 	}
 	s.enter(Captured)
-	s.retry = backoff.Backoff{}
+	s.retry = Backoff{}
 	s.report(Action{Report: kind})
 }
 

@@ -5,34 +5,40 @@ import (
 	"math"
 	"path/filepath"
 
+	"github.com/leasereap/leasereap/leases"
 	"github.com/leasereap/leasereap/leases/internal/dirfd"
 )
 
 // Look finds the other containers' sidecars that cover a folder, by a lock on it or
 // on a folder above. path is the folder's, without links.
-func Look(dir *dirfd.Dir, path string) (others Others) {
+func Look(dir *dirfd.Dir, path string) (found leases.Siblings) {
 	for above, relative := range upwards(dir, path) {
 		if !above.MayBeLocked(0, math.MaxInt64) {
 			continue
 		}
-		others.add(above, placeOf(relative, Folder))
+		found = max(found, siblingsAt(above, placeOf(relative, Folder)))
 		for ; relative != "."; relative = filepath.Dir(relative) {
-			others.add(above, placeOf(relative, Tree))
+			found = max(found, siblingsAt(above, placeOf(relative, Tree)))
 		}
-		others.add(above, placeOf(".", Tree))
+		found = max(found, siblingsAt(above, placeOf(".", Tree)))
 	}
-	return others
+	return found
 }
 
-func (o *Others) add(dir *dirfd.Dir, p place) {
-	if !dir.MayBeLocked(offset(p, false, 0), offset(p+1, false, 0)) {
-		return
-	}
-	for _, endsNamespace := range []bool{true, false} {
+func siblingsAt(dir *dirfd.Dir, p place) leases.Siblings {
+	locked := func(endsNamespace bool) bool {
 		first, own := offset(p, endsNamespace, 0), offset(p, endsNamespace, Own())
-		if dir.MayBeLocked(first, own) || dir.MayBeLocked(own+1, first+1<<idBits) {
-			o.Any, o.Outlived = true, o.Outlived || !endsNamespace
-		}
+		return dir.MayBeLocked(first, own) || dir.MayBeLocked(own+1, first+1<<idBits)
+	}
+	switch {
+	case !dir.MayBeLocked(offset(p, false, 0), offset(p+1, false, 0)):
+		return leases.NoSibling
+	case locked(false):
+		return leases.LastingSibling
+	case locked(true):
+		return leases.Sibling
+	default:
+		return leases.NoSibling
 	}
 }
 

@@ -9,13 +9,6 @@ package presence
 // since the kernel reuses that at once. It is 0 where there are no namespaces.
 type ID int64
 
-// Others says which other containers' sidecars are present.
-type Others struct {
-	Any bool
-	// Outlived is set if one's container may run on without it.
-	Outlived bool
-}
-
 // Scope is what a lock on a path is for.
 type Scope bool
 

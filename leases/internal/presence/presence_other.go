@@ -2,7 +2,10 @@
 
 package presence
 
-import "github.com/leasereap/leasereap/leases/internal/dirfd"
+import (
+	"github.com/leasereap/leasereap/leases"
+	"github.com/leasereap/leasereap/leases/internal/dirfd"
+)
 
 // Only Linux has containers, so elsewhere nobody is ever present.
 
@@ -28,7 +31,7 @@ func (*Lock) Release() {}
 func (*Lock) Abandon() {}
 
 // Look finds nobody.
-func Look(*dirfd.Dir, string) Others { return Others{} }
+func Look(*dirfd.Dir, string) leases.Siblings { return leases.NoSibling }
 
 // MarkVolumes does nothing.
 func MarkVolumes(func(*dirfd.Dir) bool) {}

@@ -107,7 +107,17 @@ func (w *world) bootID() string { return strconv.Itoa(w.boot) }
 func (w *world) exposed(f *folder) bool { return f.site != "local" && w.here.role != onHost }
 
 func (w *world) siteOf(f *folder) leases.Site {
-	return leases.Site{OS: "linux", Boot: w.bootID(), Namespace: w.here.number, Exposed: w.exposed(f), SeenOnly: f.site == "project"}
+	site := leases.Site{OS: "linux", Boot: w.bootID(), Namespace: w.here.number}
+	if w.exposed(f) {
+		site.Sharing = leases.BeyondContainer
+	}
+	switch f.site {
+	case "vouched":
+		site.PIDSpace = leases.SharedPIDSpace
+	case "project":
+		site.Removal = leases.SeenOnly
+	}
+	return site
 }
 
 func (w *world) newVersion(owners []*proc) *version {

@@ -24,7 +24,8 @@ type fakeFolder struct {
 
 func (s *server) newFolder() *fakeFolder {
 	f := &fakeFolder{server: s, lastPoll: -1}
-	f.terms = source.Terms{Policy: s.world.policyOf(s.folder()), Store: fakeStore{f}, Vouched: s.folder().site == "vouched", SeenOnly: s.folder().site == "project"}
+	site := s.world.siteOf(s.folder())
+	f.terms = source.Terms{Policy: s.world.policyOf(s.folder()), Store: fakeStore{f}, PIDSpace: site.PIDSpace, Removal: site.Removal}
 	f.terms.Once = s.shared.Once
 	s.configurations = append(s.configurations, f)
 	return f
@@ -62,7 +63,9 @@ func (f *fakeFolder) opened() *folder {
 
 func (f *fakeFolder) Site(arrived bool) *leases.Site {
 	site := f.world.siteOf(f.folder())
-	site.Arrived = arrived
+	if arrived {
+		site.Arrived = leases.DuringWatch
+	}
 	return &site
 }
 
@@ -78,7 +81,7 @@ func (f *fakeFolder) Read(name string) (store.Entry, *source.Terms, error) {
 }
 
 func (f *fakeFolder) Recover(file string) (store.Tombstone, *source.Terms, error) {
-	if f.terms.Keep == "" {
+	if !f.terms.Keep.Stays() {
 		if t, err := f.terms.Store.Recover(file); !errors.Is(err, store.ErrAbsent) {
 			return t, &f.terms, err
 		}

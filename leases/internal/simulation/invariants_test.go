@@ -8,9 +8,9 @@ import (
 	"github.com/leasereap/leasereap/leases"
 	"github.com/leasereap/leasereap/leases/internal/delivery"
 	"github.com/leasereap/leasereap/leases/internal/lifecycle"
-	"github.com/leasereap/leasereap/leases/internal/owners"
 	"github.com/leasereap/leasereap/leases/internal/store"
 	"github.com/leasereap/leasereap/leases/internal/task"
+	"github.com/leasereap/leasereap/leases/internal/worker"
 	"github.com/leasereap/leasereap/watcher/process"
 )
 
@@ -138,7 +138,7 @@ func (f *fakeFolder) checkRemoval(file *file, name string, reason leases.Reason)
 		}
 	}
 	switch policy := f.terms.Policy; {
-	case policy.Keep != "":
+	case policy.Keep.Stays():
 		w.violated(policyIgnored, path, "it only reports")
 	case f != f.inUse:
 		w.violated(policyIgnored, path, "it has been replaced")
@@ -233,7 +233,7 @@ func (s *server) checkSettled(otherStalled bool) {
 		slices.ContainsFunc(s.processes.pins, func(p *pin) bool { return p.delivered && p.process.hidden }))
 	for _, t := range f.tombstones {
 		displaced := t.used() && f.files[slot(t.Name)] != nil && (f.site == "project" || !w.deadByPID(f, t.version, false))
-		if mayPoll = true; !displaced && w.policyOf(f).Keep == "" {
+		if mayPoll = true; !displaced && !w.policyOf(f).Keep.Stays() {
 			w.violated(tombstoneStays, f.path(t.Name))
 		}
 	}
@@ -244,7 +244,7 @@ func (s *server) checkSettled(otherStalled bool) {
 	switch {
 	case !s.due.IsZero() && !mayPoll:
 		w.violated(timerStays, f.name)
-	case s.uses != min(files+len(f.tombstones), 1) && w.policyOf(f).Keep == "":
+	case s.uses != min(files+len(f.tombstones), 1) && !w.policyOf(f).Keep.Stays():
 		w.violated(useWrong, f.name)
 	case len(s.inside) > files:
 		w.violated(watchStays, f.name)
@@ -260,7 +260,7 @@ func (s *server) checkSettledRecord(name string, file *file) {
 	told := func(kind lifecycle.ReportKind) bool {
 		return event.kind == kind && (file.Problem != "" || event.owner.PID == 0 || event.owner.PID == file.Owner.PID && event.owner.Start == file.Owner.Start)
 	}
-	switch kept := w.policyOf(f).Keep != "" || file != nil && (file.refused || s.mayBeUnseen(name, file.version)); {
+	switch kept := w.policyOf(f).Keep.Stays() || file != nil && (file.refused || s.mayBeUnseen(name, file.version)); {
 	case file == nil || file.skipped:
 		if file == nil && seen.State != 0 || file != nil && seen.State != lifecycle.Ignored {
 			w.violated(recordOutOfDate, f.path(name))
@@ -295,7 +295,7 @@ func (s *server) expired(file *file, seen seenRecord) bool {
 // checkPins returns how many pins the worker has.
 func (s *server) checkPins() (count int) {
 	for _, p := range s.processes.pins {
-		if slices.Contains(p.listeners, owners.Listener(&s.worker.Mailbox)) {
+		if slices.Contains(p.listeners, worker.Listener(&s.worker.Mailbox)) {
 			count++
 			needed := slices.ContainsFunc(s.folder().files[:], func(f *file) bool {
 				return f != nil && (f.Problem != "" || names(f.version, p.process))

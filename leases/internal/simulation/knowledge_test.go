@@ -41,9 +41,9 @@ func (s *server) observeSurvey(e *store.Entry, facts leases.Facts) {
 	if owner := (leases.Owner{PID: e.Owner.PID, Start: e.Owner.Start, Namespace: e.Owner.Namespace}); e.Problem == "" && set(&k.owner, owner) {
 		k.witnessed = !s.shared.Once && e.Written.After(s.shared.Began)
 	}
-	k.witnessed, k.arrived = k.witnessed && !facts.SiblingOutlived, facts.Arrived
+	k.witnessed, k.arrived = k.witnessed && !facts.Siblings.MayBeMissed(), facts.Arrived == leases.DuringWatch
 	switch {
-	case facts.Sibling:
+	case facts.Siblings.Present():
 		k.sawSibling, k.missedSibling = true, time.Time{}
 	case k.missedSibling.IsZero():
 		k.missedSibling = s.world.now

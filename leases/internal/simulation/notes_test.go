@@ -60,17 +60,24 @@ func (w *world) survey(f *folder, e *store.Entry, site leases.Site, lock leases.
 		return facts
 	}
 	if sibling := w.siblingIn(f); sibling != nil {
-		facts.Sibling, facts.SiblingOutlived = true, sibling.role != entrypoint
+		facts.Siblings = leases.LastingSibling
+		if sibling.role == entrypoint {
+			facts.Siblings = leases.Sibling
+		}
 	}
 	if file := f.files[slot(e.Name)]; file != nil {
 		facts.User = file.owners[0].user
-		facts.Claimed = facts.Sibling && lifecycle.Claimable(e.Record, site) && w.siblingClaims(file.version)
+		if facts.Siblings.Present() && lifecycle.Claimable(e.Record, site) && w.siblingClaims(file.version) {
+			facts.Claim = leases.ClaimedBySibling
+		}
 	}
 	if n := f.noteOn(e.Name, e.Sum); n != nil {
 		facts.Note = w.interpret(n)
 	}
-	if n := f.notes[slot(e.Name)]; e.Blank && !site.Arrived {
-		facts.LostInCrash = n != nil && n.boot != w.boot && !e.Written.After(n.written) || !e.Format.AnyName && e.Written.Before(w.bootTime)
+	if n := f.notes[slot(e.Name)]; e.Blank && site.Arrived != leases.DuringWatch {
+		if n != nil && n.boot != w.boot && !e.Written.After(n.written) || !e.Format.AnyName && e.Written.Before(w.bootTime) {
+			facts.Content = leases.LostInCrash
+		}
 	}
 	return facts
 }
@@ -127,7 +134,9 @@ func (w *world) writeSiblingNotes(f *folder) (wrote bool) {
 
 func (f *fakeFolder) Survey(e *store.Entry, site leases.Site, lock leases.Lock) leases.Facts {
 	facts := f.world.survey(f.opened(), e, site, lock)
-	facts.SiblingOutlived = facts.SiblingOutlived || site.Exposed && !f.present
+	if site.Exposed() && !f.present {
+		facts.Siblings = facts.Siblings.WhileUnannounced()
+	}
 	f.observeSurvey(e, facts)
 	return facts
 }

@@ -171,7 +171,7 @@ func setPolicy(w *world, args []string) bool {
 	f, s := w.folder(args[0]), w.sidecar
 	policy := lifecycle.Policy{Grace: duration(args[2]), ExpireAfter: duration(args[3])}
 	if args[1] == "report" {
-		policy.Keep = "it only reports"
+		policy.Keep.Why = lifecycle.SourceReports
 	}
 	if !set(&f.policy, policy) {
 		return false

@@ -13,7 +13,6 @@ import (
 func (w *world) predict(f *folder, name string) lifecycle.Prediction {
 	file := f.files[slot(name)]
 	e, site := f.entry(name, file.version), w.siteOf(f)
-	site.Vouched = f.site == "vouched"
 	facts := w.gather(e.Record, w.survey(f, &e, site, f.lock(e)), lifecycle.History{})
 	if lifecycle.Partial(e.Record, facts) {
 		w.scan().Add(&facts, e.Record, lifecycle.History{})
@@ -82,7 +81,7 @@ func (w *world) checkSweep() {
 			if file == nil || file.open || f.policy.Grace > lifecycle.Patience || !c.sidecar.serving(f).provablyDead(recordNames[i], file.version) {
 				continue
 			}
-			if c.policyOf(f).Keep == "" && !file.refused && !c.sidecar.serving(f).mayBeUnseen(recordNames[i], file.version) {
+			if !c.policyOf(f).Keep.Stays() && !file.refused && !c.sidecar.serving(f).mayBeUnseen(recordNames[i], file.version) {
 				c.violated(deadRecordStays, f.path(recordNames[i]), "after a sweep")
 			} else if c.sidecar.serving(f).lastEvent[i].kind != lifecycle.ReportStale {
 				c.violated(eventMissing, f.path(recordNames[i]), "after a sweep")

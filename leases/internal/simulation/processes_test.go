@@ -6,10 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/leasereap/leasereap/internal/account"
 	"github.com/leasereap/leasereap/leases"
 	"github.com/leasereap/leasereap/leases/internal/lifecycle"
-	"github.com/leasereap/leasereap/leases/internal/owners"
+	"github.com/leasereap/leasereap/leases/internal/worker"
 	"github.com/leasereap/leasereap/watcher/process"
 )
 
@@ -154,7 +153,7 @@ type fakeProcesses struct {
 type pin struct {
 	id        process.Identity
 	process   *proc
-	listeners []owners.Listener
+	listeners []worker.Listener
 	// The exit is on its way, or has reached the listeners.
 	noticed, delivered bool
 }
@@ -172,7 +171,7 @@ func (f *fakeProcesses) remove(p *pin) {
 
 var errPin = errors.New("cannot watch the process")
 
-func (f *fakeProcesses) Pin(id process.Identity, l owners.Listener) error {
+func (f *fakeProcesses) Pin(id process.Identity, l worker.Listener) error {
 	p := f.pinOf(id)
 	switch {
 	case p == nil:
@@ -196,13 +195,13 @@ func (f *fakeProcesses) Pin(id process.Identity, l owners.Listener) error {
 	return nil
 }
 
-func (f *fakeProcesses) Confirm(id process.Identity, l owners.Listener) bool {
+func (f *fakeProcesses) Confirm(id process.Identity, l worker.Listener) bool {
 	return f.pinOf(id) == nil && f.Pin(id, l) == nil
 }
 
-func (f *fakeProcesses) Unpin(id process.Identity, l owners.Listener) {
+func (f *fakeProcesses) Unpin(id process.Identity, l worker.Listener) {
 	if p := f.pinOf(id); p != nil {
-		if p.listeners = slices.DeleteFunc(p.listeners, func(other owners.Listener) bool { return other == l }); len(p.listeners) == 0 {
+		if p.listeners = slices.DeleteFunc(p.listeners, func(other worker.Listener) bool { return other == l }); len(p.listeners) == 0 {
 			f.remove(p)
 		}
 	}
@@ -242,14 +241,15 @@ func (p *pin) tell(exit process.Exit) {
 	}
 }
 
-func (*fakeProcesses) Account(int) account.Account { return account.Account{} }
+func (*fakeProcesses) Account(int) process.Account { return process.Account{} }
 
 func (f *fakeProcesses) Gather(r leases.Record, survey leases.Facts, h lifecycle.History) leases.Facts {
 	return f.world.gather(r, survey, h)
 }
 
 func (w *world) gather(r leases.Record, facts leases.Facts, h lifecycle.History) leases.Facts {
-	facts.Clock.DriftKnown, facts.Watched, facts.Exited, facts.Witnessed = true, h.Watched, h.Exited, h.Witnessed
+	facts.Clock.DriftKnown = true
+	h.AddTo(&facts)
 	if !h.Exited {
 		for o := range r.Owners() {
 			w.inspect(&facts, r, h, o.PID, o.PID)
@@ -267,20 +267,20 @@ func (w *world) inspect(facts *leases.Facts, r leases.Record, h lifecycle.Histor
 	if p == nil || slices.Contains(h.Gone, p.identity()) {
 		return
 	}
-	whoWrote, pinned := facts.Witnessed && facts.Exposed, slices.Contains(h.Pinned, p.identity())
+	whoWrote, pinned := facts.OwnerNamed == leases.DuringWatch && facts.Exposed(), slices.Contains(h.Pinned, p.identity())
 	if p.zombie && (!whoWrote || pinned) {
 		return
 	}
 	seen := leases.Process{PID: pid, Outer: outer, Hidden: p.hidden, Pinned: pinned}
 	if !p.hidden {
 		seen.Start, seen.Started, seen.OuterProc, seen.Namespace = p.start, p.started, p.outerProc, p.namespace.number
-		seen.MayWrite = (whoWrote || facts.SeenOnly) && (facts.User == 0 || facts.User == p.user) && p.mayHaveWritten(r)
+		seen.MayWrite = (whoWrote || facts.Removal == leases.SeenOnly) && facts.User == p.user && p.mayHaveWritten(r)
 	}
 	facts.Processes = append(facts.Processes, seen)
 }
 
 // Search scans at once, so that its result is as old as it may be.
-func (f *fakeProcesses) Search(found func(owners.Search)) {
+func (f *fakeProcesses) Search(found func(worker.Search)) {
 	result := f.world.scan()
 	f.searches = append(f.searches, func() { found(result) })
 }
@@ -297,7 +297,7 @@ func callAll(queue *[]func()) bool {
 	return len(calls) > 0
 }
 
-// containerScan is an owners.Search.
+// containerScan is an worker.Search.
 type containerScan struct {
 	world *world
 	found []*proc

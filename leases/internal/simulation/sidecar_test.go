@@ -59,7 +59,7 @@ func (s *sidecar) serving(f *folder) *server { return s.servers[slices.Index(s.w
 func (w *world) policyOf(f *folder) lifecycle.Policy {
 	policy := f.policy
 	if policy.Notes = !w.dryRun; w.dryRun {
-		policy.Keep = "it is a dry run"
+		policy.Keep.Why = lifecycle.DryRun
 	}
 	if policy.PollInterval = pollInterval; store.Unguarded(f.format) {
 		policy.Linger = store.Linger

@@ -35,7 +35,7 @@ func (s fakeStore) List() iter.Seq2[store.Listed, error] {
 			}
 		}
 		for _, t := range f.tombstones {
-			if s.terms.Keep == "" && !yield(store.Listed{Name: t.nameOnDisk, Tombstone: true}, nil) {
+			if !s.terms.Keep.Stays() && !yield(store.Listed{Name: t.nameOnDisk, Tombstone: true}, nil) {
 				return
 			}
 		}

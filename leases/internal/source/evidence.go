@@ -5,8 +5,8 @@ import (
 
 	"github.com/leasereap/leasereap/leases"
 	"github.com/leasereap/leasereap/leases/internal/evidence"
-	"github.com/leasereap/leasereap/leases/internal/notes"
 	"github.com/leasereap/leasereap/leases/internal/presence"
+	"github.com/leasereap/leasereap/leases/internal/state"
 	"github.com/leasereap/leasereap/leases/internal/store"
 	"github.com/leasereap/leasereap/watcher/process"
 )
@@ -20,13 +20,15 @@ func (f *Folder) Evidence() evidence.Folder { return evidence.Folder{Dir: f.dir,
 func (f *Folder) Survey(e *store.Entry, site leases.Site, lock leases.Lock) leases.Facts {
 	facts := f.Evidence().Survey(e, site, lock)
 	// A sibling that cannot see us might take the same record for its own.
-	facts.SiblingOutlived = facts.SiblingOutlived || site.Exposed && f.presence == nil
+	if site.Exposed() && f.presence == nil {
+		facts.Siblings = facts.Siblings.WhileUnannounced()
+	}
 	return facts
 }
 
 // WriteNote writes none on a network filesystem, where another boot may be another machine's.
 func (f *Folder) WriteNote(e *store.Entry, owners []process.Identity) {
-	if !f.site.Remote {
+	if !f.site.Remote() {
 		f.Evidence().WriteNote(e, owners, f.presence != nil)
 	}
 }
@@ -34,7 +36,7 @@ func (f *Folder) WriteNote(e *store.Entry, owners []process.Identity) {
 // DeleteNote follows the removal of a record.
 func (f *Folder) DeleteNote(name string) {
 	if f.settings.Policy.Notes {
-		notes.Folder(f.Evidence()).Delete(name)
+		state.Notes(f.Evidence()).Delete(name)
 	}
 }
 
@@ -50,7 +52,7 @@ func (f *Folder) Claim(e *store.Entry) (release func(recordStays bool)) {
 }
 
 func (f *Folder) announce() {
-	if f.presence == nil && f.site.Exposed && f.settings.Notifier != nil {
+	if f.presence == nil && f.site.Exposed() && f.settings.Notifier != nil {
 		f.presence = presence.InFolder(f.dir)
 	}
 }

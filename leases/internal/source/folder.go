@@ -82,7 +82,9 @@ func (f *Folder) judge(e store.Entry) leases.Verdict {
 		return leases.Verdict{State: leases.Unknown, Reason: leases.SharedVolume}
 	}
 	site := *f.site
-	site.Vouched = slices.ContainsFunc(f.views, func(v view) bool { return v.Source.SharedPIDSpace })
+	if slices.ContainsFunc(f.views, func(v view) bool { return v.Source.SharedPIDSpace }) {
+		site.PIDSpace = leases.SharedPIDSpace
+	}
 	return leases.Judge(e.Record, evidence.Once(e.Record, f.Survey(&e, site, leases.NoLock), evidence.ScanContainers))
 }
 
@@ -107,11 +109,7 @@ func (f *Folder) Open() error {
 		err = fmt.Errorf("%s has been replaced: %w", f.views[0].Dir, fs.ErrNotExist)
 	}
 	if err == nil && f.site == nil {
-		var site leases.Site
-		if site, err = evidence.SiteOf(dir); err == nil {
-			site.Exported = evidence.Exported(f.key.Path)
-			f.site, f.inOwnRoot = &site, evidence.InOwnRoot(dir)
-		}
+		err = f.findSite(dir)
 	}
 	if err != nil {
 		dir.Close()
@@ -122,6 +120,18 @@ func (f *Folder) Open() error {
 		store.AskForTakeovers(dir)
 	}
 	f.announce()
+	return nil
+}
+
+func (f *Folder) findSite(dir *dirfd.Dir) error {
+	site, err := evidence.SiteOf(dir)
+	if err != nil {
+		return err
+	}
+	if evidence.Exported(f.key.Path) {
+		site.Sharing |= leases.ByExport
+	}
+	f.site, f.inOwnRoot = &site, evidence.InOwnRoot(dir)
 	return nil
 }
 
@@ -171,7 +181,9 @@ func (f *Folder) Use() (done func()) {
 // one value for as long as nothing in it changes.
 func (f *Folder) Site(arrived bool) *leases.Site {
 	site := *f.site
-	if site.Arrived = arrived; arrived {
+	site.Arrived = leases.BeforeWatch
+	if arrived {
+		site.Arrived = leases.DuringWatch
 		site.Host, _ = os.Hostname()
 	}
 	if site != *f.site {
@@ -228,7 +240,7 @@ func (f *Folder) Watch(changed func(change store.Change, e notify.Event)) (cance
 	if err != nil {
 		return func() {}, false
 	}
-	return cancel, !f.site.Remote
+	return cancel, !f.site.Remote()
 }
 
 // WatchInside watches a directory record, of whose edits its folder hears nothing.

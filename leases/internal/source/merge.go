@@ -19,15 +19,15 @@ type Terms struct {
 	Store       store.Store
 	Dir, Source string
 	// Refusal is why the record's path is never removed, or "".
-	Refusal string
-	// Vouched and SeenOnly are as in leases.Site.
-	Vouched, SeenOnly bool
-	Hooks             []*delivery.Hook
+	Refusal  string
+	PIDSpace leases.PIDSpace
+	Removal  leases.Removal
+	Hooks    []*delivery.Hook
 }
 
 // Apply adds to a folder's site what the record's sources say of it.
 func (t *Terms) Apply(site leases.Site) leases.Site {
-	site.Vouched, site.SeenOnly = t.Vouched, t.SeenOnly
+	site.PIDSpace, site.Removal = t.PIDSpace, t.Removal
 	return site
 }
 
@@ -46,7 +46,7 @@ func (t *Terms) addHook(h *delivery.Hook) {
 
 func (t *Terms) equal(o *Terms) bool {
 	return t.Policy == o.Policy && t.Store == o.Store && t.Source == o.Source && t.Refusal == o.Refusal &&
-		t.Vouched == o.Vouched && t.SeenOnly == o.SeenOnly && slices.Equal(t.Hooks, o.Hooks)
+		t.PIDSpace == o.PIDSpace && t.Removal == o.Removal && slices.Equal(t.Hooks, o.Hooks)
 }
 
 // reading is what one source makes of a name.
@@ -92,8 +92,10 @@ func (f *Folder) Read(name string) (store.Entry, *Terms, error) {
 // a fact about the folder, so one source's word for it is enough.
 func (f *Folder) merge(first view, e store.Entry, readings []reading) *Terms {
 	t := Terms{Policy: f.settings.Policy, Store: first.Store, Dir: first.Dir, Source: first.Source.Label(e.Format), Refusal: first.Refusal(e)}
-	if t.Keep = t.Refusal; !first.Source.removes(e.Format) {
-		t.Keep = cmp.Or(t.Keep, "this source only reports")
+	if t.Refusal != "" {
+		t.Keep = lifecycle.Keep{Why: lifecycle.Protected, Rule: t.Refusal}
+	} else if !first.Source.removes(e.Format) {
+		t.Keep.Why = lifecycle.SourceReports
 	}
 	if store.Unguarded(e.Format) {
 		t.Linger = store.Linger
@@ -101,10 +103,13 @@ func (f *Folder) merge(first view, e store.Entry, readings []reading) *Terms {
 	for _, r := range readings {
 		s := r.Source
 		t.Grace = max(t.Grace, s.grace(r.Format))
-		if t.Vouched = t.Vouched || s.SharedPIDSpace; !s.removes(r.Format) {
-			t.Keep = cmp.Or(t.Keep, "another source that covers it only reports")
+		if s.SharedPIDSpace {
+			t.PIDSpace = leases.SharedPIDSpace
 		}
-		t.addHook(s.Hook)
+		if !s.removes(r.Format) {
+			t.Keep.Why = cmp.Or(t.Keep.Why, lifecycle.OtherSourceReports)
+		}
+		t.addHook(s.hook)
 	}
 	if !slices.ContainsFunc(readings, func(r reading) bool { return r.Source.ExpireUnknownAfter == 0 }) { // 0 is never
 		for _, r := range readings {
@@ -112,9 +117,11 @@ func (f *Folder) merge(first view, e store.Entry, readings []reading) *Terms {
 		}
 	}
 	// Nobody shares a container's own root, and a source that the user has named needs no sight of the owner.
-	t.SeenOnly = !f.inOwnRoot && !slices.ContainsFunc(readings, func(r reading) bool { return !r.Source.SeenOnly })
+	if !f.inOwnRoot && !slices.ContainsFunc(readings, func(r reading) bool { return !r.Source.SeenOnly }) {
+		t.Removal = leases.SeenOnly
+	}
 	if f.settings.DryRun {
-		t.Keep, t.Hooks = cmp.Or(t.Keep, "this is a dry run"), nil
+		t.Keep.Why, t.Hooks = cmp.Or(t.Keep.Why, lifecycle.DryRun), nil
 	}
 	if f.last == nil || !f.last.equal(&t) {
 		f.last = new(t)

@@ -2,7 +2,10 @@ package source
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"github.com/leasereap/leasereap/leases/internal/state"
 )
 
 // Project checks a working folder that a record names. The root is no project:
@@ -45,3 +48,11 @@ func (f *Folder) Project() (path string, ok bool) {
 
 // Project returns the project that In has placed the source in, or "".
 func (s *Source) Project() string { return s.project }
+
+// RememberedProjects leaves out a path that no record could have named.
+func RememberedProjects() []state.Project {
+	return slices.DeleteFunc(state.Projects(), func(p state.Project) bool {
+		path, ok := Project(p.Path)
+		return !ok || path != p.Path
+	})
+}

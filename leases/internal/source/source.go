@@ -19,18 +19,13 @@ import (
 	"github.com/leasereap/leasereap/leases/internal/store"
 )
 
-// Source is a reaper.Source that has been checked. Its Path is absolute, unless it
-// is one for projects: see In.
+// Source is a Spec that has been checked. Its Path is absolute, unless it is one for
+// projects: see In.
 type Source struct {
-	Path, Name, Action          string
-	Formats                     []*formats.Format // they agree on Kind and Record
-	Grace                       *time.Duration
-	ExpireUnknownAfter          time.Duration
-	SharedPIDSpace, AnyContents bool
-	OneRecord, SeenOnly         bool
-	Hook                        *delivery.Hook // or nil
-
-	project string // the start of Path, in which a wildcard stands for itself
+	Spec
+	Formats []*formats.Format // they agree on Kind and Record
+	hook    *delivery.Hook    // or nil
+	project string            // the start of Path, in which a wildcard stands for itself
 }
 
 // Label is the lease.source of an event on a record of format f, or on a folder
@@ -122,8 +117,19 @@ func (s *Source) recordAt(path string) string {
 	return path
 }
 
-// MayHave rules out, by its name alone, a record that no folder of the source could have.
-func (s *Source) MayHave(path string) bool {
+// Spells reports whether the source's own path, with no link followed, leads to the record.
+func (s *Source) Spells(path string) bool {
+	path = s.recordAt(path)
+	if s.inDatabase() {
+		path, _, _ = strings.Cut(path, "#")
+	}
+	return slices.ContainsFunc([]string{path, filepath.Dir(path)}, func(place string) bool {
+		matches, _ := filepath.Match(s.Path, place)
+		return matches || place == s.Path
+	})
+}
+
+func (s *Source) mayHave(path string) bool {
 	if s.inDatabase() {
 		return strings.Contains(path, "#")
 	}

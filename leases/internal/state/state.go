@@ -1,5 +1,5 @@
-// Package state keeps small files in the user's state folder. Losing one only weakens
-// what we know, so every failure here is silent.
+// Package state keeps notes on owners, and the projects, from one run to the next. Losing
+// one only weakens what we know, so every failure here is silent.
 package state
 
 import (
@@ -11,8 +11,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/leasereap/leasereap/internal/sudo"
 	"github.com/leasereap/leasereap/leases/internal/dirfd"
+	"github.com/leasereap/leasereap/leases/system"
 )
 
 // MaxSize is the size of the largest file that is read.
@@ -42,7 +42,7 @@ func Find(name string) Folder {
 		// A network filesystem that hangs would hold up every folder. In another user's
 		// home, that user could not write to the folders that we would make.
 		info, _ := dir.Info()
-		if dir.Remote() || !named && !info.Mine || sudo.IsHomeUser(int(info.UID)) {
+		if dir.Remote() || !named && !info.Mine || system.IsHomeUser(int(info.UID)) {
 			return ""
 		}
 		return Folder(path)

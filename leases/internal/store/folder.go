@@ -33,9 +33,10 @@ type Folder struct {
 	// Judge, if not nil, is asked about a record that cannot be put back.
 	Judge func(Entry) leases.Verdict
 
-	polled      LastPoll
-	listings    map[string]listing // by folder, for companions
-	sidecarSeen bool               // before a takeover
+	polled       LastPoll
+	listings     map[string]listing // by folder, for companions
+	gitLocksHere *bool              // nil until it is asked for in this pass
+	sidecarSeen  bool               // before a takeover
 }
 
 var unprivileged = os.Geteuid() != 0
@@ -52,7 +53,7 @@ func (f *Folder) reserving() dirfd.Access {
 func (f *Folder) Attach(dir *dirfd.Dir) { f.Dir = dir }
 
 // EndPass implements Store. A folder keeps nothing open between calls.
-func (f *Folder) EndPass() { f.listings = nil }
+func (f *Folder) EndPass() { f.listings, f.gitLocksHere = nil, nil }
 
 // Locate implements Store.
 func (*Folder) Locate(name string) (file, row string) { return name, "" }

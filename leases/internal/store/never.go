@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 
 	"github.com/leasereap/leasereap/leases/internal/dirfd"
+	"github.com/leasereap/leasereap/leases/internal/git"
 )
 
 // NeverRemoved says which rule keeps the entry at path, by its name
@@ -12,6 +13,8 @@ import (
 func NeverRemoved(path string) string {
 	if why := RefusedPath(path); why != "" {
 		return why
+	} else if git.IsLock(path) {
+		return GitsLock
 	}
 	dir, err := dirfd.Open(filepath.Dir(path))
 	if err != nil {
@@ -26,7 +29,11 @@ func (f *Folder) Obstacle(e Entry) string {
 	if err := f.refuseForNeighbours(e); err != nil {
 		return err.Error()
 	}
-	if info, _ := f.Dir.Stat(e.Name); info.Kind == dirfd.Symlink && e.Format.Kind != "symlink" {
+	info, err := f.Dir.Stat(e.Name)
+	if err == nil && info.Kind == dirfd.Special && !info.Socket {
+		return "it is a FIFO or a device"
+	}
+	if info.Kind == dirfd.Symlink && e.Format.Kind != "symlink" {
 		if target, err := filepath.EvalSymlinks(filepath.Join(f.Path, e.Name)); err == nil {
 			return "it is only a link to " + target + "; ask about that"
 		}

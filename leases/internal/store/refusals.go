@@ -9,9 +9,10 @@ type rule struct {
 	beside []string
 	// reason completes "it is never removed, as ...".
 	reason string
-	// byHand lets a person still remove it with `leasereap free`.
-	byHand bool
 }
+
+// GitsLock is the one reason that a person may overrule, with `leasereap free`.
+const GitsLock = "git's locks name no owner"
 
 const mysqlRestarts = "mysqld_safe restarts a crashed server only if its pid file is still there"
 
@@ -53,5 +54,5 @@ var rules = []rule{
 	},
 	{paths: []string{"daemon-workers/**"}, reason: "prime-agent recovers from crashes by it"},
 	{paths: []string{".runtime/agent.lock"}, reason: "gastown's agent goes on working after that pid has exited"},
-	{paths: []string{"index.lock/**", ".git/**/*.lock"}, reason: "git's locks name no owner", byHand: true},
+	{paths: []string{"index.lock/**", ".git/**/*.lock"}, reason: GitsLock}, // last, so that any other rule wins
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/leasereap/leasereap/leases/internal/dirfd"
+	"github.com/leasereap/leasereap/leases/internal/git"
 )
 
 // refusal is one pattern of a rule.
@@ -48,12 +49,6 @@ var refusals = sync.OnceValue(func() (all struct{ byPath, byNeighbours []refusal
 // RefusedPath says why nothing at path may be removed, or "". It goes by the path alone.
 func RefusedPath(path string) string { return firstRefusal(refusals().byPath, path, nil) }
 
-// AllowsByHand reports whether every rule that refuses the path lets a person overrule it.
-func AllowsByHand(path string) bool {
-	binding := slices.DeleteFunc(slices.Clone(refusals().byPath), func(r refusal) bool { return r.byHand })
-	return firstRefusal(binding, path, nil) == ""
-}
-
 // refusedBeside is RefusedPath for the rules that depend on what else dir holds.
 func refusedBeside(dir *dirfd.Dir, path string) string {
 	return firstRefusal(refusals().byNeighbours, path, dir)
@@ -75,10 +70,24 @@ func firstRefusal(rules []refusal, path string, dir *dirfd.Dir) string {
 
 // Refusal implements Store.
 func (f *Folder) Refusal(e Entry) string {
-	if why := RefusedPath(f.Path + "/" + e.Name); why != "" || e.Format.Record == "" {
+	switch why := RefusedPath(f.Path + "/" + e.Name); {
+	case why != "":
 		return why
+	case e.Format.Record != "":
+		return RefusedPath(e.Format.Record)
+	case e.Format.Kind == "file" && git.HasLockName(e.Name) && f.isGits():
+		return GitsLock
+	default:
+		return ""
 	}
-	return RefusedPath(e.Format.Record)
+}
+
+// isGits finds a bare repository, which no path gives away. It looks once in each pass.
+func (f *Folder) isGits() bool {
+	if f.gitLocksHere == nil {
+		f.gitLocksHere = new(git.LocksIn(f.Path))
+	}
+	return *f.gitLocksHere
 }
 
 // refuseForNeighbours returns ErrRefused for what lies beside an entry or inside

@@ -130,7 +130,7 @@ func explain(err error, f *formats.Format) error {
 	case errors.Is(err, sqlite3.CORRUPT), errors.Is(err, sqlite3.NOTADB):
 		return fmt.Errorf("the database is corrupt: %w", err)
 	case errors.Is(err, sqlite3.ERROR):
-		return fmt.Errorf("the database has another schema than %s's: %w", f.Name, err)
+		return fmt.Errorf("%w than %s's: %w", ErrSchema, f.Name, err)
 	case errors.Is(err, sqlite3.READONLY), errors.Is(err, sqlite3.PERM):
 		return fmt.Errorf("%w: %w", fs.ErrPermission, err)
 	case errors.Is(err, sqlite3.FULL):
@@ -189,6 +189,9 @@ func (db *database) keys() (keys []string, err error) {
 	})
 	return keys, err
 }
+
+// ErrSchema means that a database lacks the format's table, or one of its columns.
+var ErrSchema = errors.New("the database has another schema")
 
 var (
 	errDuplicateKey = errors.New("several rows have this key")

@@ -61,7 +61,7 @@ func (w *Waiter) Judge(e store.Entry) leases.Verdict {
 
 // feed runs the actions that follow from an input, until there is none left.
 func (w *Waiter) feed(in lifecycle.Input) {
-	policy := lifecycle.Policy{Keep: "we only wait", PollInterval: pollInterval, Once: w.watcher == nil}
+	policy := lifecycle.Policy{Keep: lifecycle.Keep{Why: lifecycle.DryRun}, PollInterval: pollInterval, Once: w.watcher == nil}
 	for in.Kind != 0 {
 		var actions []lifecycle.Action
 		w.record, actions = lifecycle.Step(w.record, in, policy, time.Now())
@@ -145,7 +145,7 @@ func (w *Waiter) Sleep(ctx context.Context) error {
 	default:
 		// The folder hears nothing of edits in a directory, or of a commit's sync.
 		format := w.entry.Format
-		heard = w.changes != nil && !w.watchMayHaveEnded.Load() && isFolder && !w.Site.Remote && (format.Record == "" || format.Atomic && w.entry.Problem == "")
+		heard = w.changes != nil && !w.watchMayHaveEnded.Load() && isFolder && !w.Site.Remote() && (format.Record == "" || format.Atomic && w.entry.Problem == "")
 	}
 	if poll := time.Now().Add(pollInterval); !heard && (due.IsZero() || poll.Before(due)) {
 		due = poll
@@ -197,3 +197,6 @@ func (w *Waiter) Close() {
 		w.notifier.Close()
 	}
 }
+
+// Watching reports whether a process that may own the record is being watched.
+func (w *Waiter) Watching() bool { return len(w.pins) > 0 }

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/leasereap/leasereap/leases/internal/backoff"
 	"github.com/leasereap/leasereap/leases/internal/lifecycle"
 	"github.com/leasereap/leasereap/leases/internal/store"
 )
@@ -33,7 +32,7 @@ type listing struct {
 	due, again time.Time
 	dueKnown   lifecycle.InputKind
 
-	retry           backoff.Backoff
+	retry           lifecycle.Backoff
 	failing         bool
 	failureReported bool
 
@@ -149,7 +148,7 @@ func (w *Worker) endListing() {
 	if l.failing {
 		l.failing, l.failureReported = false, false
 	}
-	l.done, l.retry = true, backoff.Backoff{}
+	l.done, l.retry = true, lifecycle.Backoff{}
 	var missing []string
 	for name, r := range w.records {
 		if r.listed != l.count {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/leasereap/leasereap/leases/internal/lifecycle"
 	"github.com/leasereap/leasereap/leases/internal/notify"
-	"github.com/leasereap/leasereap/leases/internal/owners"
 	"github.com/leasereap/leasereap/leases/internal/store"
 	"github.com/leasereap/leasereap/watcher/process"
 )
@@ -29,7 +28,7 @@ type mail struct {
 	tombstones    []string        // that were written to
 	newTombstones []string        // that other processes have made
 	written       []job
-	search        owners.Search
+	search        Search
 	folder        Folder // takes the place of the last
 	change        store.Change
 	pass          lifecycle.InputKind
@@ -55,7 +54,7 @@ func (m *Mailbox) deliver(edit func(*mail)) {
 	m.wake()
 }
 
-// Exited implements owners.Listener.
+// Exited implements Listener.
 func (m *Mailbox) Exited(exit process.Exit) {
 	m.send(func(l *mail) { l.exits = append(l.exits, exit) })
 }
@@ -131,8 +130,8 @@ func (m *Mailbox) written(r *record, ok bool) {
 	m.send(func(l *mail) { l.written = append(l.written, j) })
 }
 
-func (m *Mailbox) searched(s owners.Search) { m.send(func(l *mail) { l.search = s }) }
-func (m *Mailbox) hasRoom()                 { m.send(func(l *mail) { l.room = true }) }
+func (m *Mailbox) searched(s Search) { m.send(func(l *mail) { l.search = s }) }
+func (m *Mailbox) hasRoom()          { m.send(func(l *mail) { l.room = true }) }
 
 // A database is read once for a burst of writes, and again after the sync that
 // makes a commit show, which raises no event.

@@ -4,10 +4,8 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/leasereap/leasereap/internal/account"
 	"github.com/leasereap/leasereap/leases"
 	"github.com/leasereap/leasereap/leases/internal/lifecycle"
-	"github.com/leasereap/leasereap/leases/internal/owners"
 	"github.com/leasereap/leasereap/watcher/process"
 )
 
@@ -25,7 +23,7 @@ func (w *Worker) gather(r *record) {
 
 func (w *Worker) survey(r *record) leases.Facts {
 	survey := w.folder.Survey(&r.Entry, r.terms.Apply(*r.site), r.terms.Store.Lock(r.Entry))
-	r.noted = r.noted || survey.Note != nil || survey.LostInCrash
+	r.noted = r.noted || survey.Note != nil || survey.Content == leases.LostInCrash
 	return survey
 }
 
@@ -96,7 +94,7 @@ func (w *Worker) pin(r *record) lifecycle.Input {
 
 // addAccount keeps only what all of a record's possible owners agree on. Records share
 // one value for as long as it is the same.
-func (w *Worker) addAccount(r *record, a account.Account) {
+func (w *Worker) addAccount(r *record, a process.Account) {
 	if r.account != nil {
 		a = a.Common(*r.account)
 	}
@@ -153,7 +151,7 @@ type searches struct {
 	waiting []*record
 	asked   []*record // those of the search that is under way, or has just ended
 	count   uint32    // how many were asked for
-	result  owners.Search
+	result  Search
 	unused  int // records that have yet to use the result
 }
 
@@ -184,7 +182,7 @@ func (w *Worker) search() {
 	w.shared.Processes.Search(w.searched)
 }
 
-func (w *Worker) queueEvidence(result owners.Search) {
+func (w *Worker) queueEvidence(result Search) {
 	s := &w.searches
 	for _, r := range s.asked {
 		w.enqueue(r, lifecycle.Evidence)

@@ -3,7 +3,6 @@ package worker
 import (
 	"sync/atomic"
 
-	"github.com/leasereap/leasereap/internal/account"
 	"github.com/leasereap/leasereap/leases"
 	"github.com/leasereap/leasereap/leases/internal/lifecycle"
 	"github.com/leasereap/leasereap/leases/internal/source"
@@ -19,7 +18,7 @@ type record struct {
 	pins  []process.Identity
 	exit  *process.Exit // the last that we heard of
 	// account is what the processes that were pinned for it have in common, or nil.
-	account *account.Account
+	account *process.Account
 
 	tombstone *store.Tombstone // once it is captured or recovered
 	file      string           // its key among the tombstones

@@ -10,12 +10,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/leasereap/leasereap/internal/account"
 	"github.com/leasereap/leasereap/leases"
 	"github.com/leasereap/leasereap/leases/internal/delivery"
 	"github.com/leasereap/leasereap/leases/internal/lifecycle"
 	"github.com/leasereap/leasereap/leases/internal/notify"
-	"github.com/leasereap/leasereap/leases/internal/owners"
 	"github.com/leasereap/leasereap/leases/internal/source"
 	"github.com/leasereap/leasereap/leases/internal/store"
 	"github.com/leasereap/leasereap/watcher/process"
@@ -43,14 +41,14 @@ type Folder interface {
 	Poll() store.Change
 }
 
-// Processes is implemented by *owners.Owners.
+// Processes is implemented by *Owners.
 type Processes interface {
 	Gather(r leases.Record, survey leases.Facts, h lifecycle.History) leases.Facts
-	Search(found func(owners.Search))
-	Account(pid int) account.Account
-	Pin(process.Identity, owners.Listener) error
-	Confirm(process.Identity, owners.Listener) bool
-	Unpin(process.Identity, owners.Listener)
+	Search(found func(Search))
+	Account(pid int) process.Account
+	Pin(process.Identity, Listener) error
+	Confirm(process.Identity, Listener) bool
+	Unpin(process.Identity, Listener)
 }
 
 // Outbox is implemented by *delivery.Delivery.
@@ -89,7 +87,7 @@ type Worker struct {
 
 	endUse func() // of the folder, while it has records or tombstones
 
-	lastAccount *account.Account
+	lastAccount *process.Account
 
 	records    map[string]*record // by name
 	tombstones map[string]*record // by file

@@ -11,7 +11,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/leasereap/leasereap/internal/descriptors"
 	"github.com/leasereap/leasereap/watcher/process"
 )
 
@@ -53,7 +52,7 @@ func New(exits chan<- process.Exit) (process.Backend, error) {
 	}
 	p := &pidfds{
 		exits: exits, epoll: os.NewFile(uintptr(fd), "epoll"), epollFD: fd,
-		fdLimit: descriptors.Lasting(),
+		fdLimit: process.LastingDescriptors(),
 		done:    make(chan struct{}),
 		fds:     map[process.Identity]int32{}, registered: map[int32]registration{},
 	}

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/leasereap/leasereap/internal/launch"
+	"github.com/leasereap/leasereap/leases/system"
 )
 
 // inherit makes a copy of file that the next child inherits, and returns its number, or
@@ -34,7 +34,7 @@ func execProgram(program string, argv []string) error {
 }
 
 func execve(program string, argv []string) error {
-	command := launch.Adapt(&exec.Cmd{Path: program, Args: argv, Env: os.Environ()})
+	command := system.Adapt(&exec.Cmd{Path: program, Args: argv, Env: os.Environ()})
 	if command.Err != nil {
 		return errors.Unwrap(command.Err) // the caller names the program
 	}

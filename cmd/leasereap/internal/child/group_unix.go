@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/leasereap/leasereap/internal/launch"
+	"github.com/leasereap/leasereap/leases/system"
 )
 
 // groupListener is an idle shell in our process group. The kernel does not say whether
@@ -51,7 +51,7 @@ func listenToGroup(signals []os.Signal) *groupListener {
 	}
 	defer writeEnd.Close()
 	l.shell.Dir, l.shell.Env, l.shell.Stdout = "/", []string{"script=" + listenerScript, numbers}, writeEnd
-	if l.asks, err = l.shell.StdinPipe(); err != nil || launch.Adapt(l.shell).Start() != nil {
+	if l.asks, err = l.shell.StdinPipe(); err != nil || system.Adapt(l.shell).Start() != nil {
 		output.Close()
 		return nil
 	}

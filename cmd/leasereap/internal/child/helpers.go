@@ -3,14 +3,13 @@ package child
 import (
 	"errors"
 
-	"github.com/leasereap/leasereap/cmd/leasereap/internal/holder"
+	"github.com/leasereap/leasereap/leases/records"
 )
 
-// The hidden commands with which hold starts this program again. Their names and
-// arguments must not change: after an upgrade, an old hold starts the new binary.
+// The hidden commands with which hold starts this program again.
 const (
-	pausedChildCommand = "__gate"
-	lockHolderCommand  = holder.LockHolderCommand
+	pausedChildCommand = "__paused-child"
+	lockHolderCommand  = records.LockHolderArgument
 )
 
 var (

@@ -74,7 +74,7 @@ func (p *pausedChild) readExit() ExitError {
 	return exitOfStatus(status)
 }
 
-// holdLock is the lock holder's main function: __hold-lock REPORTS LOCK ARG..., where
+// holdLock is the lock holder's main function: __lock-holder REPORTS LOCK ARG..., where
 // the ARGs are the paused child's. LOCK is 0 if there is none.
 func holdLock(args []string) error {
 	var reportFD, lockFD int

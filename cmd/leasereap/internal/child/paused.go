@@ -6,7 +6,7 @@ import (
 	"os/exec"
 	"slices"
 
-	"github.com/leasereap/leasereap/internal/launch"
+	"github.com/leasereap/leasereap/leases/system"
 )
 
 // pausedChild is the command's process, started before the lease is taken and paused
@@ -23,7 +23,7 @@ type pausedChild struct {
 }
 
 func (p *pausedChild) start(lock *os.File, program string, argv []string) (pid int, err error) {
-	self, err := launch.Executable()
+	self, err := system.Executable()
 	if err != nil {
 		return 0, err
 	}
@@ -53,7 +53,7 @@ func (p *pausedChild) startDirectly(child *exec.Cmd, lock *os.File) error {
 		return err
 	}
 	defer closeCopy()
-	if err = launch.Adapt(child).Start(); err == nil {
+	if err = system.Adapt(child).Start(); err == nil {
 		p.child, p.process = child, child.Process
 	}
 	return err
@@ -88,7 +88,7 @@ func (p *pausedChild) close() {
 	}
 }
 
-// runPaused is the paused child's main function: __gate FD PROGRAM ARGV... It waits
+// runPaused is the paused child's main function: __paused-child FD PROGRAM ARGV... It waits
 // for a byte on FD, and then becomes the command.
 func runPaused(args []string) error {
 	var fd uintptr

@@ -11,7 +11,7 @@ import (
 	"os/exec"
 	"syscall"
 
-	"github.com/leasereap/leasereap/internal/launch"
+	"github.com/leasereap/leasereap/leases/system"
 )
 
 // RunWhenReady runs argv in the foreground when prepare calls run, and returns an
@@ -48,7 +48,7 @@ func RunWhenReady(argv []string, prepare func(ctx context.Context, run func()) e
 
 // lookPath finds a command, or fails with the code that a shell would give.
 func lookPath(name string) (string, error) {
-	path, err := launch.LookPath(name)
+	path, err := system.LookPath(name)
 	if err != nil && !errors.Is(err, exec.ErrDot) { // allow "." in PATH, as a shell does
 		return "", cannotRun(err)
 	}
@@ -57,7 +57,7 @@ func lookPath(name string) (string, error) {
 
 func startForeground(program string, argv []string) (*exec.Cmd, error) {
 	command := &exec.Cmd{Path: program, Args: argv, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
-	if err := launch.Adapt(command).Start(); errors.Is(err, syscall.ENOEXEC) && program != shell {
+	if err := system.Adapt(command).Start(); errors.Is(err, syscall.ENOEXEC) && program != shell {
 		return startForeground(shell, asScript(program, argv))
 	} else if err != nil {
 		return nil, cannotRun(err)

@@ -3,8 +3,8 @@ package config
 import (
 	"fmt"
 
-	"github.com/leasereap/leasereap/internal/launch"
 	"github.com/leasereap/leasereap/leases/reaper"
+	"github.com/leasereap/leasereap/leases/system"
 )
 
 // FindHooks returns an error for the first hook whose program cannot be started from here.
@@ -13,7 +13,7 @@ func FindHooks(sources []reaper.Source) error {
 		if len(s.Hook.Command) == 0 {
 			continue
 		}
-		if _, err := launch.LookPath(s.Hook.Command[0]); err != nil {
+		if _, err := system.LookPath(s.Hook.Command[0]); err != nil {
 			return fmt.Errorf("hook.command of the source %s: %w", s.Path, err)
 		}
 	}

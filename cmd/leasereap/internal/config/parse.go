@@ -11,8 +11,6 @@ import (
 	"time"
 
 	"github.com/BurntSushi/toml"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/leasereap/leasereap/leases/formats"
 	"github.com/leasereap/leasereap/leases/reaper"
@@ -46,9 +44,9 @@ type hookTable struct {
 
 func parseConfig(path string, text []byte) (*Config, error) {
 	// PowerShell writes UTF-16 or a byte order mark, and old Mac tools a bare CR.
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
-	if err != nil {
-		return nil, err
+	text = formats.ToUTF8(text)
+	if bytes.ContainsRune(text, 0) {
+		return nil, errors.New("it " + formats.HasNUL)
 	}
 	if !bytes.ContainsRune(text, '\n') {
 		text = bytes.ReplaceAll(text, []byte{'\r'}, []byte{'\n'})

@@ -88,20 +88,14 @@ func (r *Resolver) resolve(pick func(*Config) ([]reaper.Source, error)) ([]reape
 	return sources, err
 }
 
-// firstPresets are those of the first release. Only their names win over a path that
-// exists, so that a new preset never changes what a working command line means.
-var firstPresets = []string{
-	"agentctl", "agentctl-history", "chromium", "claude-ide", "codev", "entire",
-	"harmon", "hermes", "leasereap", "pidfile", "prime-agent", "x11",
-}
-
+// parseSource takes a bare name for a format, even if a folder has that name too.
 func (c *Config) parseSource(arg string) ([]reaper.Source, error) {
 	name, path, hasPath := strings.Cut(arg, "=")
 	format, err := c.format(name)
 	switch {
 	case err != nil && !exists(arg) && !strings.ContainsAny(name, `/\.~*`): // most likely a typo
 		return nil, fmt.Errorf("%w; for a path that does not exist yet, write ./%s", err, arg)
-	case err != nil, c.formats[name] == nil && !slices.Contains(firstPresets, name) && exists(arg):
+	case err != nil:
 		return []reaper.Source{{Path: arg}}, nil
 	case !hasPath:
 		return c.atDefaultPaths(reaper.Source{Format: format})

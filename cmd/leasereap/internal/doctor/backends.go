@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/leasereap/leasereap/internal/launch"
+	"github.com/leasereap/leasereap/leases/system"
 	"github.com/leasereap/leasereap/watcher"
 	"github.com/leasereap/leasereap/watcher/process"
 )
@@ -49,7 +49,7 @@ func tryBackend(name string) (latency string, err error) {
 var errNoExitReported = errors.New("it did not report the exit of a child of ours")
 
 func timeExit(w watcher.Watcher) (time.Duration, error) {
-	self, err := launch.Executable()
+	self, err := system.Executable()
 	if err != nil {
 		return 0, err
 	}
@@ -59,7 +59,7 @@ func timeExit(w watcher.Watcher) (time.Duration, error) {
 	if err := cmp.Or(inErr, outErr); err != nil {
 		return 0, err
 	}
-	if err := launch.Adapt(child).Start(); err != nil {
+	if err := system.Adapt(child).Start(); err != nil {
 		return 0, err
 	}
 	defer child.Wait() //nolint:errcheck // we kill it

@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/leasereap/leasereap/cmd/leasereap/internal/output"
+	"github.com/leasereap/leasereap/leases/wording"
 	"github.com/leasereap/leasereap/watcher/process"
 )
 
 func describeDrift(c process.Clock) string {
 	const affected = "; in an older record with no exact start, a reused pid "
-	steps := output.ClockSteps(c.Drift, c.DriftIsMinimum)
+	steps := wording.ClockSteps(c.Drift, c.DriftIsMinimum)
 	switch {
 	case c.Boot.IsZero():
 		return "does not move process starts on this OS"

@@ -1,46 +1,52 @@
 package output
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"text/tabwriter"
 	"time"
 
-	"github.com/leasereap/leasereap/cmd/leasereap/internal/scan"
 	"github.com/leasereap/leasereap/leases/events"
-	"github.com/leasereap/leasereap/leases/reaper"
+	"github.com/leasereap/leasereap/leases/records"
+	"github.com/leasereap/leasereap/leases/wording"
 )
 
-// ScanJSON writes one JSON line for each finding: the fields of status, and more.
-func ScanJSON(w io.Writer, findings []scan.Finding) {
+// scanLine has the fields of status, and more.
+type scanLine struct {
+	StatusLine
+	Watched      bool   `json:"watched"`
+	Ownerless    bool   `json:"ownerless,omitempty"`
+	NeverRemoved string `json:"never_removed,omitempty"`
+	Config       string `json:"config,omitempty"`
+}
+
+// ScanJSON writes one JSON line for each finding.
+func ScanJSON(w io.Writer, findings []records.Finding) {
 	for i, f := range findings {
-		line, _ := json.Marshal(struct { // strings, integers and booleans cannot fail
-			statusLine
-			Watched      bool   `json:"watched"`
-			Ownerless    bool   `json:"ownerless,omitempty"`
-			NeverRemoved string `json:"never_removed,omitempty"`
-			Config       string `json:"config,omitempty"`
-		}{statusLineOf(f.Report), f.Watched, f.Ownerless, f.NeverRemoved, scan.ConfigTables(findings[i : i+1])})
-		fmt.Fprintf(w, "%s\n", events.EscapeJSON(line))
+		line := scanLine{StatusLineOf(f.Diagnosis), f.Guess == nil, f.Ownerless, f.NeverRemoved, configTables(findings[i : i+1])}
+		if f.Ownerless {
+			line.Source = ""
+		}
+		JSON(w, line)
 	}
 }
 
 // ScanTables writes the watched records, the others, and the locks with no owner.
-func ScanTables(w io.Writer, findings []scan.Finding, counts scan.Counts) {
-	var all, watched, guessed, ownerless []reaper.Report
+func ScanTables(w io.Writer, findings []records.Finding, counts records.Counts) {
+	var all, watched, guessed, ownerless []records.Diagnosis
 	for _, f := range findings {
-		switch all = append(all, f.Report); {
-		case f.Watched:
-			watched = append(watched, f.Report)
+		all = append(all, f.Diagnosis)
+		switch {
+		case f.Guess == nil:
+			watched = append(watched, f.Diagnosis)
 		case f.Ownerless:
-			ownerless = append(ownerless, f.Report)
+			ownerless = append(ownerless, f.Diagnosis)
 		default:
-			guessed = append(guessed, f.Report)
+			guessed = append(guessed, f.Diagnosis)
 		}
 	}
-	section := func(title string, reports []reaper.Report, table func(io.Writer, []reaper.Report)) {
+	section := func(title string, reports []records.Diagnosis, table func(io.Writer, []records.Diagnosis)) {
 		if len(reports) > 0 {
 			fmt.Fprintln(w, title)
 			table(w, reports)
@@ -71,20 +77,20 @@ func count(n int, one, many string) string {
 	return fmt.Sprint(n, " ", many)
 }
 
-func ownerlessTable(w io.Writer, reports []reaper.Report) {
+func ownerlessTable(w io.Writer, reports []records.Diagnosis) {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	p := painterFor(os.Stdout)
 	fmt.Fprintln(table, p.paint(plain, "VERDICT")+"\tAGE\tPATH")
 	for _, r := range reports {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", p.paint(verdictColours[r.Verdict.State], string(r.Verdict.State)), age(r.Record.Written), recordName(r))
+		fmt.Fprintf(table, "%s\t%s\t%s\n", p.paint(verdictColours[r.Verdict().State], string(r.Verdict().State)), wording.Age(r.Written), recordName(r))
 	}
 	table.Flush()
 }
 
 // ScanConfig writes the lines that would watch the guessed records, if there are any.
 // keepDefaults is set if these would be the config's first sources.
-func ScanConfig(w io.Writer, findings []scan.Finding, configPath string, keepDefaults bool) {
-	tables := scan.ConfigTables(findings)
+func ScanConfig(w io.Writer, findings []records.Finding, configPath string, keepDefaults bool) {
+	tables := configTables(findings)
 	if tables == "" {
 		return
 	}
@@ -96,14 +102,14 @@ func ScanConfig(w io.Writer, findings []scan.Finding, configPath string, keepDef
 }
 
 // ScanProgress shows a scan's progress if stderr is a terminal and the scan takes long.
-func ScanProgress() (update func(scan.Counts), finish func()) {
+func ScanProgress() (update func(records.Counts), finish func()) {
 	if !IsTerminal(os.Stderr) {
 		return nil, func() {}
 	}
 	var screen Screen
 	const interval = time.Second / 10
 	shown := time.Now()
-	return func(counts scan.Counts) {
+	return func(counts records.Counts) {
 		if time.Since(shown) >= interval {
 			screen.SetProgress(fmt.Sprintf("scanning: %d entries", counts.Entries))
 			shown = time.Now()

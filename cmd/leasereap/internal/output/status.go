@@ -11,14 +11,15 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/leasereap/leasereap/internal/shell"
 	"github.com/leasereap/leasereap/leases"
 	"github.com/leasereap/leasereap/leases/events"
 	"github.com/leasereap/leasereap/leases/reaper"
+	"github.com/leasereap/leasereap/leases/records"
+	"github.com/leasereap/leasereap/leases/wording"
 )
 
-// statusLine is a record in the output of --json.
-type statusLine struct {
+// StatusLine is a record in the output of --json.
+type StatusLine struct {
 	Path    string        `json:"path"`
 	Row     string        `json:"row,omitempty"`
 	Source  string        `json:"source"`
@@ -30,52 +31,54 @@ type statusLine struct {
 	Label   string        `json:"label,omitempty"`
 }
 
-func statusLineOf(r reaper.Report) statusLine {
-	var written string
-	if t := r.Record.Written; !t.IsZero() {
-		written = t.UTC().Format(time.RFC3339Nano)
-	}
-	return statusLine{r.Path, r.Row, r.Source, r.Record.Owner.PID, r.Verdict.State, r.Verdict.Reason, written, r.Because, r.Fields["label"]}
+// StatusLineOf returns a record's line.
+func StatusLineOf(d records.Diagnosis) StatusLine {
+	return StatusLine{d.Path, d.Row, d.Source, d.Owner.PID, d.Verdict().State, d.Verdict().Reason, timestamp(d.Written), wording.Message(d), d.FieldMap()["label"]}
 }
 
-// StatusJSON writes one JSON line for each report.
-func StatusJSON(w io.Writer, reports []reaper.Report) {
-	for _, r := range reports {
-		line, _ := json.Marshal(statusLineOf(r)) // strings and integers cannot fail
-		fmt.Fprintf(w, "%s\n", events.EscapeJSON(line))
+func timestamp(t time.Time) string {
+	if t.IsZero() {
+		return ""
 	}
+	return t.UTC().Format(time.RFC3339Nano)
+}
+
+// JSON writes one object on a line of its own.
+func JSON[T StatusLine | Explanation | scanLine](w io.Writer, object T) {
+	line, _ := json.Marshal(object) // strings, integers and booleans cannot fail
+	fmt.Fprintf(w, "%s\n", events.EscapeJSON(line))
 }
 
 // StatusTable writes a row for each report, and a count of the verdicts. It uses
 // colour if stdout does.
-func StatusTable(w io.Writer, reports []reaper.Report) {
+func StatusTable(w io.Writer, reports []records.Diagnosis) {
 	verdictTable(w, reports)
 	fmt.Fprintf(w, "\n%s\n", countVerdicts(reports))
 }
 
-func verdictTable(w io.Writer, reports []reaper.Report) {
+func verdictTable(w io.Writer, reports []records.Diagnosis) {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	p := painterFor(os.Stdout)
 	label := func(string) string { return "" }
-	if slices.ContainsFunc(reports, func(r reaper.Report) bool { return r.Fields["label"] != "" }) {
+	if slices.ContainsFunc(reports, func(r records.Diagnosis) bool { return r.FieldMap()["label"] != "" }) {
 		label = func(text string) string { return events.Escape(cmp.Or(text, "-")) + "\t" }
 	}
 	fmt.Fprintln(table, p.paint(plain, "VERDICT")+"\tREASON\tPID\tAGE\tSOURCE\t"+label("LABEL")+"PATH")
 	for _, r := range reports {
 		pid := "-"
-		if r.Record.Owner.PID != 0 {
-			pid = strconv.Itoa(r.Record.Owner.PID)
+		if r.Owner.PID != 0 {
+			pid = strconv.Itoa(r.Owner.PID)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", p.paint(verdictColours[r.Verdict.State], string(r.Verdict.State)), r.Verdict.Reason, pid,
-			age(r.Record.Written), events.Escape(r.Source), label(r.Fields["label"])+recordName(r))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", p.paint(verdictColours[r.Verdict().State], string(r.Verdict().State)), r.Verdict().Reason, pid,
+			wording.Age(r.Written), events.Escape(r.Source), label(r.FieldMap()["label"])+recordName(r))
 	}
 	table.Flush()
 }
 
-func countVerdicts(reports []reaper.Report) string {
+func countVerdicts(reports []records.Diagnosis) string {
 	counts := map[leases.State]int{}
 	for _, r := range reports {
-		counts[r.Verdict.State]++
+		counts[r.Verdict().State]++
 	}
 	return fmt.Sprintf("%d alive, %d dead, %d unknown", counts[leases.Alive], counts[leases.Dead], counts[leases.Unknown])
 }
@@ -107,7 +110,7 @@ func NoRecords(w io.Writer, sources []reaper.Source, named bool) {
 // scanArgument is the one folder that status was given, if a shell would take it as
 // it is, and else a placeholder.
 func scanArgument(sources []reaper.Source) string {
-	if len(sources) == 1 && shell.Line([]string{sources[0].Path}) == sources[0].Path {
+	if len(sources) == 1 && wording.Command([]string{sources[0].Path}) == sources[0].Path {
 		if info, err := os.Stat(sources[0].Path); err == nil && info.IsDir() {
 			return sources[0].Path
 		}
@@ -115,10 +118,4 @@ func scanArgument(sources []reaper.Source) string {
 	return "DIR"
 }
 
-// recordName is the record as explain and check take it.
-func recordName(r reaper.Report) string {
-	if r.Row != "" {
-		return events.Escape(r.Path + "#" + r.Row)
-	}
-	return events.Escape(r.Path)
-}
+func recordName(d records.Diagnosis) string { return events.Escape(wording.Name(d.Path, d.Row)) }

@@ -11,12 +11,15 @@ import (
 )
 
 // Warn writes a diagnostic. Errors may quote names that other programs chose.
-func Warn(err error) {
+func Warn(err error) { Say(err.Error()) }
+
+// Say is Warn for a message that is no error.
+func Say(message string) {
 	prefix := "leasereap:"
 	if isJournal(os.Stderr) {
 		prefix = priorityPrefixes["warn"] + prefix
 	}
-	for line := range strings.Lines(err.Error()) {
+	for line := range strings.Lines(message) {
 		if line = strings.TrimSpace(line); line != "" {
 			fmt.Fprintln(os.Stderr, prefix, events.Escape(line))
 		}

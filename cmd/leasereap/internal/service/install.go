@@ -13,8 +13,7 @@ import (
 
 	utf "golang.org/x/text/encoding/unicode"
 
-	"github.com/leasereap/leasereap/internal/launch"
-	"github.com/leasereap/leasereap/internal/sudo"
+	"github.com/leasereap/leasereap/leases/system"
 )
 
 // Install writes the definition, and has the manager start the service.
@@ -41,14 +40,14 @@ func (s *Service) Install(definition string) (err error) {
 }
 
 func (s *Service) write(path, text string) error {
-	if err := sudo.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+	if err := system.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
 	if err := os.WriteFile(path, []byte(text), s.manager.mode); err != nil {
 		return err
 	}
 	fmt.Println("wrote", path)
-	sudo.HandOver(path)
+	system.HandOver(path)
 	return nil
 }
 
@@ -80,7 +79,7 @@ func (s *Service) awaitUnloaded() error {
 	if query == nil || s.options.FilesOnly {
 		return nil
 	}
-	for began := time.Now(); launch.Adapt(exec.Command(query[0], query[1:]...)).Run() == nil; time.Sleep(100 * time.Millisecond) {
+	for began := time.Now(); system.Adapt(exec.Command(query[0], query[1:]...)).Run() == nil; time.Sleep(100 * time.Millisecond) {
 		if time.Since(began) > unloadTimeout {
 			return fmt.Errorf("the old job is still there after %v: see `%s`", unloadTimeout, strings.Join(query, " "))
 		}
@@ -97,7 +96,7 @@ func (s *Service) runManager(commands [][]string) error {
 	for _, argv := range commands {
 		command := exec.Command(argv[0], argv[1:]...)
 		command.Stdout, command.Stderr = os.Stdout, os.Stderr
-		if err := launch.Adapt(command).Run(); err != nil {
+		if err := system.Adapt(command).Run(); err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", strings.Join(argv, " "), err))
 		}
 	}

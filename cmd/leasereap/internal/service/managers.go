@@ -9,7 +9,7 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/leasereap/leasereap/internal/launch"
+	"github.com/leasereap/leasereap/leases/system"
 )
 
 // DetachFlag is the hidden flag of watch that must call DetachConsole. Installed tasks use it.
@@ -58,7 +58,7 @@ func managerFor(name string, data *templateData) (manager, error) {
 			loaded: []string{"launchctl", "print", domain + "/leasereap"},
 		}, noHome
 	case "termux":
-		data.Prefix = launch.Prefix()
+		data.Prefix = system.Prefix()
 		data.Stderr = filepath.Join(data.Prefix, "var", "log", "sv", "leasereap") // where termux-services keeps its logs
 		dir := filepath.Join(data.Prefix, "var", "service", "leasereap")          // sv finds a bare name only if SVDIR is set
 		return manager{

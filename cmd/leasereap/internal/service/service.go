@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -15,8 +16,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/leasereap/leasereap/cmd/leasereap/internal/config"
-	"github.com/leasereap/leasereap/internal/launch"
-	"github.com/leasereap/leasereap/internal/regex"
+	"github.com/leasereap/leasereap/leases/system"
 )
 
 // Options chooses a service manager, and how to use it.
@@ -123,11 +123,11 @@ func (s *Service) Definition(w Watch) (string, error) {
 
 func (s *Service) program() (path string, err error) {
 	if path = s.options.Program; path == "" {
-		if path, err = launch.Executable(); err != nil {
+		if path, err = system.Executable(); err != nil {
 			return "", err
 		}
 	}
-	if !regex.Must(absolute).MatchString(path) {
+	if !regexp.MustCompile(absolute).MatchString(path) {
 		return "", fmt.Errorf("--program: expected an absolute path, got %q", path)
 	}
 	if s.options.Manager == "systemd" && runtime.GOOS != "windows" && strings.ContainsAny(path, `"'\`) {

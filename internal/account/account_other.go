@@ -1,6 +1,0 @@
-//go:build !linux
-
-package account
-
-// Of knows nothing here.
-func Of(int) Account { return Account{} }

@@ -1,0 +1,141 @@
+package git
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/leasereap/leasereap/leases"
+	"github.com/leasereap/leasereap/watcher/process"
+)
+
+// A lock of git's names no owner, and `git commit` waits for its editor with the lock closed.
+// What is left to go by is that its owner is a git which works on that file, and is older than it.
+
+// Lock is one of git's locks.
+type Lock struct {
+	Path    string
+	Written time.Time
+	// User is the uid of the process that made it, or "" if its file does not tell.
+	User string
+}
+
+// PossibleOwners lists the running gits that may own the lock.
+func (l Lock) PossibleOwners() (gits []process.Details) {
+	for _, pid := range process.PIDs() {
+		info := process.Inspect(pid)
+		name := strings.TrimSuffix(strings.ToLower(info.Name), ".exe")
+		if info.State != process.Running || name != "git" && !strings.HasPrefix(name, "git-") {
+			continue
+		}
+		if p, ok := process.Describe(pid); ok && l.mayBeOwnedBy(p) {
+			gits = append(gits, p)
+		}
+	}
+	return gits
+}
+
+// takeNoLock are commands that only read, and may run for long: under a pager, or for an editor.
+var takeNoLock = []string{
+	"annotate", "blame", "cat-file", "check-attr", "check-ignore", "credential-cache--daemon", "for-each-ref", "fsmonitor--daemon",
+	"grep", "help", "log", "ls-files", "ls-tree", "rev-list", "shortlog", "show", "show-ref", "whatchanged",
+}
+
+func (l Lock) mayBeOwnedBy(git process.Details) bool {
+	command, settings := parseCommandLine(git.Args, process.Environ(git.PID))
+	otherUser := l.User != "" && git.User != "" && git.User != l.User
+	return !otherUser && !slices.Contains(takeNoLock, command) && l.mayBeYoungerThan(git) && l.mayBeUsedBy(git.PID, settings)
+}
+
+// mayBeYoungerThan judges the lock as if it named the git, which allows for steps of the clock.
+func (l Lock) mayBeYoungerThan(git process.Details) bool {
+	clock := process.Now()
+	facts := leases.Facts{
+		Site:      leases.Site{OS: runtime.GOOS},
+		Clock:     leases.Clock{Drift: clock.Drift, DriftKnown: clock.DriftKnown, DriftIsMinimum: clock.DriftIsMinimum},
+		Processes: []leases.Process{{PID: git.PID, Started: git.Started}},
+	}
+	return len(leases.Suspects(leases.Record{Owner: leases.Owner{PID: git.PID}, Written: l.Written}, facts)) > 0
+}
+
+// mayBeUsedBy holds unless we can tell that the git has another index, or another repository.
+func (l Lock) mayBeUsedBy(pid int, settings map[string]string) bool {
+	root := process.Root(pid)
+	cwd, err := process.Cwd(pid)
+	if err != nil {
+		return true
+	}
+	switch index, name := settings["GIT_INDEX_FILE"], filepath.Base(l.Path); {
+	case index == "":
+	case !filepath.IsAbs(index), l.isFor(root + index):
+		return true
+	case name == "index.lock":
+		return false
+	}
+	theirs, known := directoryOf(root, cwd, settings)
+	ours, found := directoryAbove("", filepath.Dir(l.Path))
+	switch {
+	case !known || !found:
+		return true
+	case filepath.Base(l.Path) == "index.lock":
+		return os.SameFile(theirs.own, ours.own)
+	default:
+		return os.SameFile(theirs.common, ours.common)
+	}
+}
+
+// isFor reports whether the lock may be that of an index. A hook is given the lock itself as its index.
+func (l Lock) isFor(index string) bool {
+	theirs, err := os.Stat(filepath.Dir(index))
+	ours, _ := os.Stat(filepath.Dir(l.Path))
+	name := filepath.Base(index)
+	return err != nil || os.SameFile(theirs, ours) && slices.Contains([]string{name, name + ".lock"}, filepath.Base(l.Path))
+}
+
+// directoryOf finds a git's directory. Once it has been told of a directory or a work tree, it
+// may have left the folder that it started in, so only an absolute path tells.
+func directoryOf(root, cwd string, settings map[string]string) (directory, bool) {
+	switch dir := settings["GIT_DIR"]; {
+	case settings["GIT_COMMON_DIR"] != "":
+		return directory{}, false
+	case filepath.IsAbs(dir):
+		return directoryAt(root, dir)
+	case dir != "" || settings["GIT_WORK_TREE"] != "":
+		return directory{}, false
+	default:
+		return directoryAbove(root, cwd)
+	}
+}
+
+// parseCommandLine returns git's command, and its environment as its options change that.
+func parseCommandLine(args, environment []string) (command string, settings map[string]string) {
+	settings = map[string]string{}
+	for _, pair := range environment {
+		key, value, _ := strings.Cut(pair, "=")
+		settings[key] = value
+	}
+	if len(args) == 0 || strings.HasPrefix(filepath.Base(args[0]), "git-") {
+		return "", settings
+	}
+	for i := 1; i < len(args); i++ {
+		option, value, joined := strings.Cut(args[i], "=")
+		if !strings.HasPrefix(option, "-") {
+			return args[i], settings
+		}
+		takesValue := slices.Contains([]string{"-c", "-C", "--git-dir", "--work-tree", "--namespace", "--config-env", "--attr-source", "--super-prefix"}, option)
+		if takesValue && !joined && i+1 < len(args) {
+			i++
+			value = args[i]
+		}
+		switch option {
+		case "--git-dir":
+			settings["GIT_DIR"] = value
+		case "--work-tree":
+			settings["GIT_WORK_TREE"] = value
+		}
+	}
+	return "", settings
+}

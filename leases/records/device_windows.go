@@ -1,0 +1,9 @@
+package records
+
+import (
+	"io/fs"
+)
+
+// sameDevice is true of all folders: a mount point is a reparse point, which Go
+// does not list as a folder.
+func sameDevice(_, _ fs.FileInfo) bool { return true }

@@ -1,0 +1,71 @@
+package records
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"time"
+
+	"github.com/leasereap/leasereap/leases"
+	"github.com/leasereap/leasereap/leases/internal/store"
+	"github.com/leasereap/leasereap/leases/internal/waiter"
+)
+
+// pollInterval is for holders that only a look at every process finds, and for a heartbeat.
+const pollInterval = 250 * time.Millisecond
+
+// Wait returns once the record is dead, gone or another owner's, and changes nothing.
+//
+// An unknown record may never be any of these. If one was in use and no longer is, Wait returns its
+// diagnosis. If we never see it in use, Wait calls unused once, and goes on until it is removed.
+func (r *Record) Wait(ctx context.Context, unused func(Diagnosis)) (remains *Diagnosis, err error) {
+	w := waiter.Waiter{Site: r.site(), WhileInUse: true}
+	defer w.Close()
+	owner, wasInUse, said := r.entry.Owner, false, false
+	var lastUnused store.Sum
+	for {
+		w.Store, w.Folder = r.terms.Store, r.folder.Evidence()
+		pause := time.Second // nothing tells us that a folder above the record has been renamed
+		switch verdict := w.Judge(r.entry); {
+		case verdict.State == leases.Dead:
+			return nil, nil
+		case verdict.State == leases.Alive, verdict.Reason == leases.LockHeld, w.Watching():
+			wasInUse = true
+		default:
+			d := r.diagnose(always, newPasses())
+			switch {
+			case d.InUse():
+				wasInUse, pause = true, pollInterval
+			case wasInUse && d.Sum == lastUnused:
+				return &d, nil
+			case wasInUse: // its holder may have removed it as we looked, so look once more
+				lastUnused, pause = d.Sum, 0
+			case !said:
+				unused(d)
+				said = true
+			}
+		}
+		r.folder.EndPass()
+		if err := sleep(ctx, &w, pause); err != nil {
+			return nil, err
+		}
+		r.Close() // so that the next read follows the path again
+		switch err := r.reread(); {
+		case errors.Is(err, fs.ErrNotExist):
+			return nil, nil
+		case err != nil && !errors.Is(err, store.ErrBusy):
+			return nil, err
+		case owner.PID != 0 && r.entry.Problem == "" && r.entry.Owner != owner:
+			return nil, nil
+		}
+		owner = cmp.Or(owner, r.entry.Owner)
+	}
+}
+
+func sleep(ctx context.Context, w *waiter.Waiter, limit time.Duration) error {
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	_ = w.Sleep(limited) // its only error is the context's
+	return ctx.Err()
+}

@@ -1,0 +1,125 @@
+package process
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// SeesOpenFiles is whether OpenFiles can find anything on this OS.
+const SeesOpenFiles = true
+
+// OpenFiles is one pass over what /proc shows of open files and locks.
+type OpenFiles struct {
+	// byName has the descriptors by the last name of their file. Names are compared first,
+	// since a stat of an unrelated file could hang on its filesystem.
+	byName map[string][]FileUser
+	// lockTakers is the kernel's table of locks, which is read only if some process's descriptors
+	// are closed to us. It names who took a lock, which may since have passed to a child.
+	lockTakers map[FileID][]int
+	closed     []int
+}
+
+// ReadOpenFiles makes that pass, which takes some microseconds for each descriptor.
+func ReadOpenFiles() *OpenFiles {
+	o, pids := &OpenFiles{byName: map[string][]FileUser{}}, PIDs()
+	for _, pid := range pids {
+		if errors.Is(o.readDescriptors(pid), fs.ErrPermission) {
+			o.closed = append(o.closed, pid)
+		}
+	}
+	if len(o.closed) > 0 || !slices.Contains(pids, 1) { // hidepid hides pid 1
+		o.lockTakers = readLockTakers()
+	}
+	return o
+}
+
+func (o *OpenFiles) readDescriptors(pid int) error {
+	dir := "/proc/" + strconv.Itoa(pid) + "/fd/"
+	numbers, err := namesIn(dir)
+	for _, number := range numbers {
+		target, err := os.Readlink(dir + number)
+		if errors.Is(err, fs.ErrPermission) {
+			return err
+		}
+		fd, _ := strconv.Atoi(number)
+		name := path.Base(target)
+		o.byName[name] = append(o.byName[name], FileUser{PID: pid, Descriptor: fd})
+	}
+	return err
+}
+
+// readLockTakers reads lines such as "1: FLOCK ADVISORY WRITE 4242 fd:00:1234 0 EOF". It leaves
+// out waiters, whose lines have one more field, and file leases, which are most likely a sidecar's.
+func readLockTakers() map[FileID][]int {
+	takers := map[FileID][]int{}
+	table, _ := os.ReadFile("/proc/locks")
+	for line := range strings.Lines(string(table)) {
+		var number, pid int
+		var kind, word string
+		var major, minor uint32
+		var inode uint64
+		if _, err := fmt.Sscanf(line, "%d: %s %s %s %d %x:%x:%d", &number, &kind, &word, &word, &pid, &major, &minor, &inode); err == nil && kind != "LEASE" {
+			id := FileID{unix.Mkdev(major, minor), inode}
+			takers[id] = append(takers[id], pid)
+		}
+	}
+	return takers
+}
+
+// Users returns those who still have open the file with this last name and id.
+func (o *OpenFiles) Users(name string, id FileID) (users []FileUser) {
+	for _, u := range o.byName[name] {
+		var st unix.Stat_t
+		if unix.Stat(fmt.Sprintf("/proc/%d/fd/%d", u.PID, u.Descriptor), &st) == nil && id == (FileID{st.Dev, st.Ino}) {
+			u.Locks = holdsLock(u)
+			users = append(users, u)
+		}
+	}
+	lockFound := slices.ContainsFunc(users, func(u FileUser) bool { return u.Locks })
+	for _, pid := range o.lockTakers[id] {
+		if slices.Contains(o.closed, pid) {
+			users = append(users, FileUser{PID: pid, Locks: true})
+		} else if !lockFound {
+			users = append(users, FileUser{Locks: true})
+		}
+	}
+	return users
+}
+
+func holdsLock(u FileUser) bool {
+	details := read(u.PID, "fdinfo/"+strconv.Itoa(u.Descriptor))
+	return strings.Contains(details, "\nlock:") && !strings.Contains(details, " LEASE ")
+}
+
+// BoundTo returns the processes of our network namespace that have a Unix socket bound to
+// the file at path.
+func (o *OpenFiles) BoundTo(path string) (pids []int) {
+	file, _ := os.Stat(path)
+	table, _ := os.ReadFile("/proc/net/unix")
+	for line := range strings.Lines(string(table)) {
+		fields := strings.Fields(line) // the inode is the 7th, and the address follows
+		if len(fields) < 8 || !strings.HasSuffix(line, filepath.Base(path)+"\n") {
+			continue
+		}
+		address := strings.Join(fields[7:], " ")
+		for _, u := range o.byName["socket:["+fields[6]+"]"] {
+			base := Root(u.PID)
+			if !filepath.IsAbs(address) {
+				base = fmt.Sprintf("/proc/%d/cwd/", u.PID)
+			}
+			if bound, err := os.Stat(base + address); err == nil && os.SameFile(bound, file) {
+				pids = append(pids, u.PID)
+			}
+		}
+	}
+	return pids
+}
