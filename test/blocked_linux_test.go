@@ -140,7 +140,7 @@ func TestExplainListsTheOldestHolderFirst(t *testing.T) {
 	// A pid namespace of its own, where pids rise with age. Several start in one clock tick.
 	out := shellOf(contained(t)).Run(`mkfifo fifo; exec 8<>fifo
 		sh -c 'exec 9>dev.pid; flock 9; echo $$ >&9; for i in 1 2 3 4 5 6 7 8 9; do cat <&8 >/dev/null & printf " $!"; done' >pids
-		echo "kill$(cat pids)"; "$0" explain dev.pid | tail -n 1`, rig.Binary(t)).Exits(0).Stdout
+		echo "kill$(cat pids)"; "$0" explain --pid-space shared dev.pid | tail -n 1`, rig.Binary(t)).Exits(0).Stdout
 	if want, got, _ := strings.Cut(out, "\n"); strings.TrimSpace(got) != want {
 		t.Errorf("explain ends with %q, want %q", got, want)
 	}

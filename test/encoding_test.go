@@ -2,6 +2,7 @@ package test
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -30,7 +31,6 @@ var spellings = map[string]func(string) string{
 	"BOM":              func(s string) string { return "\ufeff" + s },
 	"UTF-16LE":         func(s string) string { return utf16Text(binary.LittleEndian, "\ufeff"+crlf(s)) },
 	"UTF-16BE":         func(s string) string { return utf16Text(binary.BigEndian, "\ufeff"+s) },
-	"UTF-16LE, no BOM": func(s string) string { return utf16Text(binary.LittleEndian, s) },
 	"padded":           func(s string) string { return " \t" + strings.ReplaceAll(s, "\n", "  \n") + "\n" },
 	"no final newline": strings.TrimSpace,
 }
@@ -68,12 +68,35 @@ func TestRecordsInEverySpelling(t *testing.T) {
 	}
 }
 
+func TestScanAndStatusDecodeAlike(t *testing.T) {
+	t.Parallel()
+	cli, dead := rig.NewCLI(t), rig.DeadOwner(t)
+	verdicts := map[string]string{}
+	for name, spell := range spellings {
+		verdicts[put(t, home(cli, "run/"+name+".pid"), spell(pidLine(dead)))] = "dead"
+	}
+	unmarked := put(t, home(cli, "run/unmarked.pid"), utf16Text(binary.LittleEndian, pidLine(dead)))
+	verdicts[unmarked] = "unknown"
+	backdate(t, home(cli, "run"), time.Minute)
+	listed := cli.Rows("pidfile=" + home(cli, "run"))
+	scanned := map[string]string{}
+	for line := range strings.Lines(cli.Run(judged(cli, "scan", "--json", home(cli, "run"))...).Exits(0).Stdout) {
+		var row rig.Row
+		rig.Must(t, json.Unmarshal([]byte(line), &row))
+		scanned[row.Path] = row.Verdict
+	}
+	for path, want := range verdicts {
+		if listed[path].Verdict != want || scanned[path] != want {
+			t.Errorf("%s: status says %q and scan %q, want %s", path, listed[path].Verdict, scanned[path], want)
+		}
+	}
+	wantText(t, cli.Explain(unmarked).Exits(0).Stdout, "UTF-16 with no byte order mark")
+	wantStory(t, cli.Sweep("pidfile="+unmarked).Exits(0).Events(), unmarked, unreadable)
+}
+
 func TestConfigsInEverySpelling(t *testing.T) {
 	t.Parallel()
 	for name, spell := range spellings {
-		if name == "UTF-16LE, no BOM" { // No editor or shell saves a config so.
-			continue
-		}
 		t.Run(name, func(t *testing.T) {
 			cli := rig.NewCLI(t)
 			path := put(t, home(cli, "mes réglages/作業 dir/a.pid"), pidLine(rig.DeadOwner(t)))

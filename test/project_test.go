@@ -154,10 +154,13 @@ func TestPidfilePatternsWorkOrSayWhyNot(t *testing.T) {
 	wantKept(t, version, port)
 }
 
-func TestFolderWinsOverALaterPresetOfItsName(t *testing.T) {
+func TestABareNameIsAFormatAndADottedOneAFolder(t *testing.T) {
 	t.Parallel()
 	cli, dead := rig.NewCLI(t), rig.DeadOwner(t)
 	server, lease := put(t, home(cli, "tmp/pids/server.pid"), pidLine(dead)), rig.MakeFolder(t, home(cli, "rails")).Take("a", dead)
-	wantReclaimed(t, cli.Sweep("rails").Exits(0).Events(), lease.Path, reclaimedMissing)
+	wantReclaimed(t, cli.Sweep("./rails").Exits(0).Events(), lease.Path, reclaimedMissing)
 	wantKept(t, server)
+	lease = rig.MakeFolder(t, home(cli, "rails")).Take("a", dead)
+	wantReclaimed(t, cli.Sweep("rails").Exits(0).Events(), server, reclaimedMissing)
+	wantKept(t, lease.Path)
 }

@@ -101,7 +101,7 @@ func FuzzPidFile(f *testing.F) {
 		if (r.Problem == "") != (r.Owner.PID > 0) {
 			t.Fatalf("got pid %d with the problem %q", r.Owner.PID, r.Problem)
 		}
-		line := regexp.MustCompile(`^[^\r\n]*`).FindString(strings.TrimRight(string(toUTF8(content)), "\x00\x1a"))
+		line := regexp.MustCompile(`^[^\r\n]*`).FindString(strings.TrimRight(string(ToUTF8(content)), "\x00\x1a"))
 		if r.Problem == "" && strings.TrimLeft(strings.TrimSpace(line), "+0") != strconv.Itoa(r.Owner.PID) {
 			t.Fatalf("read %q as pid %d", content, r.Owner.PID)
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"math"
 	"time"
 
 	"github.com/leasereap/leasereap/leases"
@@ -15,18 +16,20 @@ import (
 // pollInterval is for holders that only a look at every process finds, and for a heartbeat.
 const pollInterval = 250 * time.Millisecond
 
+const untilWoken = time.Duration(math.MaxInt64)
+
 // Wait returns once the record is dead, gone or another owner's, and changes nothing.
 //
 // An unknown record may never be any of these. If one was in use and no longer is, Wait returns its
 // diagnosis. If we never see it in use, Wait calls unused once, and goes on until it is removed.
 func (r *Record) Wait(ctx context.Context, unused func(Diagnosis)) (remains *Diagnosis, err error) {
-	w := waiter.Waiter{Site: r.site(), WhileInUse: true}
+	w := waiter.Waiter{Site: r.site(), WhileInUse: true, FollowPath: true}
 	defer w.Close()
 	owner, wasInUse, said := r.entry.Owner, false, false
 	var lastUnused store.Sum
 	for {
 		w.Store, w.Folder = r.terms.Store, r.folder.Evidence()
-		pause := time.Second // nothing tells us that a folder above the record has been renamed
+		pause := untilWoken
 		switch verdict := w.Judge(r.entry); {
 		case verdict.State == leases.Dead:
 			return nil, nil
@@ -41,9 +44,11 @@ func (r *Record) Wait(ctx context.Context, unused func(Diagnosis)) (remains *Dia
 				return &d, nil
 			case wasInUse: // its holder may have removed it as we looked, so look once more
 				lastUnused, pause = d.Sum, 0
-			case !said:
-				unused(d)
-				said = true
+			default:
+				if !said {
+					unused(d)
+				}
+				said, pause = true, time.Second // nothing tells us when a process begins to use it
 			}
 		}
 		r.folder.EndPass()

@@ -165,7 +165,7 @@ func TestMainRows(t *testing.T) {
 	}
 }
 
-func pick[T Input | InputKind | Record | Policy | time.Duration](random *rand.Rand, choices ...T) T {
+func pick[T Input | InputKind | Record | Policy | time.Duration | leases.Sharing](random *rand.Rand, choices ...T) T {
 	return choices[random.IntN(len(choices))]
 }
 

@@ -25,7 +25,7 @@ func TestMayHave(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		s := Source{Path: filepath.FromSlash(c.source), Formats: []*formats.Format{format}}
+		s := Spec{Path: filepath.FromSlash(c.source), Format: format}
 		if got := s.MayHave(filepath.Join("anywhere", c.record)); got != c.want {
 			t.Errorf("%s=%s may have %s: got %v, want %v", c.preset, c.source, c.record, got, c.want)
 		}

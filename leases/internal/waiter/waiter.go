@@ -5,6 +5,8 @@ package waiter
 import (
 	"context"
 	"errors"
+	"io/fs"
+	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -30,6 +32,8 @@ type Waiter struct {
 	Folder evidence.Folder
 	// WhileInUse keeps a record from counting as dead while its file is in use.
 	WhileInUse bool
+	// FollowPath ends a sleep when the folder, or one above it, is renamed.
+	FollowPath bool
 
 	record lifecycle.Record
 	entry  store.Entry
@@ -39,7 +43,9 @@ type Waiter struct {
 	pins    []process.Identity
 
 	notifier *notify.Notifier
-	changes  chan struct{} // nil if the folder cannot be watched
+	changes  chan struct{}
+	// folderWatched is set once we have tried, and folderHeard if that worked.
+	folderWatched, folderHeard bool
 
 	watchMayHaveEnded atomic.Bool
 }
@@ -125,6 +131,9 @@ func (w *Waiter) pin(wanted []process.Identity) lifecycle.Input {
 func (w *Waiter) Sleep(ctx context.Context) error {
 	if w.watcher == nil { // the next Judge pins the owner
 		w.watcher = basic.New(100 * time.Millisecond)
+		if w.FollowPath {
+			w.watchPath()
+		}
 		return ctx.Err()
 	}
 	var unlocked <-chan struct{}
@@ -139,15 +148,15 @@ func (w *Waiter) Sleep(ctx context.Context) error {
 			return ctx.Err()
 		}
 		heard = false // a person may remove it
-	case w.notifier == nil:
+	case !w.folderWatched:
 		w.watchFolder()
 		return ctx.Err() // it may have changed before the watch began
 	default:
 		// The folder hears nothing of edits in a directory, or of a commit's sync.
 		format := w.entry.Format
-		heard = w.changes != nil && !w.watchMayHaveEnded.Load() && isFolder && !w.Site.Remote() && (format.Record == "" || format.Atomic && w.entry.Problem == "")
+		heard = w.folderHeard && isFolder && !w.Site.Remote() && (format.Record == "" || format.Atomic && w.entry.Problem == "")
 	}
-	if poll := time.Now().Add(pollInterval); !heard && (due.IsZero() || poll.Before(due)) {
+	if poll := time.Now().Add(pollInterval); (!heard || w.watchMayHaveEnded.Load()) && (due.IsZero() || poll.Before(due)) {
 		due = poll
 	}
 	var timer <-chan time.Time
@@ -170,22 +179,34 @@ func (w *Waiter) Sleep(ctx context.Context) error {
 }
 
 func (w *Waiter) watchFolder() {
-	changes, s := make(chan struct{}, 1), w.Store
-	w.notifier = notify.New(func(error) {})
-	_, err := w.notifier.Watch(w.Folder.Path, notify.Contents, "", func(e notify.Event) {
+	w.folderWatched, w.folderHeard = true, w.watch(w.Folder.Path, notify.Contents) == nil
+}
+
+func (w *Waiter) watchPath() {
+	for dir := w.Folder.Path; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if err := w.watch(dir, notify.Itself); err != nil && !errors.Is(err, fs.ErrPermission) {
+			w.watchMayHaveEnded.Store(true)
+		}
+	}
+}
+
+func (w *Waiter) watch(dir string, interest notify.Interest) error {
+	if w.notifier == nil {
+		w.notifier, w.changes = notify.New(func(error) {}), make(chan struct{}, 1)
+	}
+	s := w.Store
+	_, err := w.notifier.Watch(dir, interest, "", func(e notify.Event) {
 		if e.Name == "" {
 			w.watchMayHaveEnded.Store(true)
 		}
 		if e.Name == "" || s.Notice(e.Name, e.Written) != store.Nothing {
 			select {
-			case changes <- struct{}{}:
+			case w.changes <- struct{}{}:
 			default:
 			}
 		}
 	})
-	if err == nil {
-		w.changes = changes
-	}
+	return err
 }
 
 // Close frees what Sleep opened.
