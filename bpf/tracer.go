@@ -55,7 +55,8 @@ func (t *Tracer) attach(pages int) error {
 	}
 	t.opened = append(t.opened, &t.objects)
 
-	if t.reader, err = ringbuf.NewReader(t.objects.Events); err != nil {
+	t.reader, err = ringbuf.NewReader(t.objects.Events)
+	if err != nil {
 		return err
 	}
 	t.opened = append(t.opened, t.reader)

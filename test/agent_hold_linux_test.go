@@ -56,7 +56,8 @@ func TestAgentClaudeCodeHookStopsASecondSession(t *testing.T) {
 
 		first := admitted("first-prompt")
 		second := session("second-prompt").Wait()
-		if wantText(t, second.Stdout+second.Stderr, "Claude Code session", fmt.Sprint("pid ", first.Pid)); heard("second-prompt") {
+		wantText(t, second.Stdout+second.Stderr, "Claude Code session", fmt.Sprint("pid ", first.Pid))
+		if heard("second-prompt") {
 			t.Error("the second session got through")
 		}
 		wantText(t, ws.cli.Status().Stdout, "Claude Code session") // The end of the second has not released it.

@@ -161,7 +161,8 @@ func TestAndroidTermuxStartsScripts(t *testing.T) {
 
 		// env prints the variable with which a program of Termux's finds itself.
 		env, want := x.executable("env", "#!/usr/bin/env -S printenv TERMUX_EXEC__PROC_SELF_EXE\n"), ""
-		if x.Env = append(x.Env, "TERMUX_EXEC__PROC_SELF_EXE=stale"); x.play {
+		x.Env = append(x.Env, "TERMUX_EXEC__PROC_SELF_EXE=stale")
+		if x.play {
 			want = home(x.CLI, "usr/bin/env") + "\n"
 		}
 		wantOutput(t, x.Run("hold", lease, "--", env), want, "")

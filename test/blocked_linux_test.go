@@ -52,7 +52,8 @@ func TestScenario39GitsIndexLock(t *testing.T) {
 		wantKept(t, live, stale)
 
 		wantText(t, sh.Run("cd killed"+c.suffix+"; git commit -qam 2").Exits(128).Stderr, "index.lock")
-		if wantFreedByUser(t, free(cli, "--yes", stale), stale, "git"); rig.Exists(pidFile) {
+		wantFreedByUser(t, free(cli, "--yes", stale), stale, "git")
+		if rig.Exists(pidFile) {
 			t.Error("the lock's pid file is still there")
 		}
 		sh.Run("cd killed" + c.suffix + "; git commit -qam 2").Exits(0)
@@ -125,7 +126,8 @@ func TestScenario40AnOrphanKeepsTheLock(t *testing.T) {
 		t.Errorf("explain ends with %q, want %q", got, want)
 	}
 	refused, swept := free(cli, "--yes", path).Exits(1), cli.Sweep(path).Exits(0)
-	if wantText(t, refused.Stderr, fmt.Sprint("pid ", child.Pid), "kernel lock"); strings.Contains(refused.Stdout+refused.Stderr+swept.Stdout, "hunter2") {
+	wantText(t, refused.Stderr, fmt.Sprint("pid ", child.Pid), "kernel lock")
+	if strings.Contains(refused.Stdout+refused.Stderr+swept.Stdout, "hunter2") {
 		t.Error("a command line went into an event or a log")
 	}
 	rig.Must(t, child.Kill()) // It fails if the child has been ended.
@@ -210,12 +212,14 @@ func TestFreeAsksOnATerminal(t *testing.T) {
 		{"y\n", "has it open", func() { opened, _ = os.Open(path) }},
 	} {
 		term := answer(c.keys, c.meanwhile)
-		if term.await(c.why); term.wait().ExitStatus() != 1 || !rig.Exists(path) {
+		term.await(c.why)
+		if term.wait().ExitStatus() != 1 || !rig.Exists(path) {
 			t.Fatalf("after %q, want a refusal", c.keys)
 		}
 	}
 	rig.Must(t, opened.Close())
-	if wantText(t, answer("y\n", func() {}).end(), "reclaimed job.lock"); rig.Exists(path) {
+	wantText(t, answer("y\n", func() {}).end(), "reclaimed job.lock")
+	if rig.Exists(path) {
 		t.Error("it is still there")
 	}
 }
@@ -229,7 +233,8 @@ func TestExplainsCommandIsSafeToPaste(t *testing.T) {
 		command := nextCommand(cli, path)
 		bash := *cli
 		bash.Program = []string{"bash", "-c", `leasereap() { "$0" "$@"; }; ` + command}
-		if bash.Run(rig.Binary(t)).Exits(0); rig.Exists(path) || rig.Exists(home(cli, "hit")) || strings.Contains(command, "\x1b") {
+		bash.Run(rig.Binary(t)).Exits(0)
+		if rig.Exists(path) || rig.Exists(home(cli, "hit")) || strings.Contains(command, "\x1b") {
 			t.Errorf("%q did not just free %q", command, path)
 		}
 	}

@@ -58,7 +58,8 @@ func putDeadSocket(t *testing.T, path string) {
 func wantNames(t *testing.T, cli *rig.CLI, folder string, want ...string) {
 	t.Helper()
 	got := rig.MakeFolder(t, home(cli, folder)).Names()
-	if slices.Sort(want); !slices.Equal(got, want) {
+	slices.Sort(want)
+	if !slices.Equal(got, want) {
 		t.Errorf("%s holds %q, want %q", folder, got, want)
 	}
 }

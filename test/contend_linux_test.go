@@ -132,7 +132,8 @@ func (b *contention) run() error {
 	for left, kills := b.Contenders, b.Contenders; left > 0; {
 		select {
 		case err := <-ended:
-			if left--; err != nil {
+			left--
+			if err != nil {
 				return err
 			}
 		case <-time.After(time.Duration(random.IntN(30)) * time.Millisecond):
@@ -165,7 +166,8 @@ func wantOneHolderAtATime(t *testing.T, places ...*rig.CLI) {
 	var killed string
 	for _, job := range jobs {
 		r := job.Wait().Exits(0)
-		if killed += r.Stdout; r.Stderr != "" {
+		killed += r.Stdout
+		if r.Stderr != "" {
 			t.Errorf("stderr: %s", r.Stderr)
 		}
 	}
@@ -178,8 +180,10 @@ func wantOneHolderAtATime(t *testing.T, places ...*rig.CLI) {
 	for line := range strings.Lines(string(journal)) {
 		if name, leaves := strings.CutPrefix(line, "leave"); !leaves {
 			entered++
-		} else if left++; previous != "enter"+name {
+		} else if previous != "enter"+name {
 			t.Fatalf("two holders at once: %q follows %q", line, previous)
+		} else {
+			left++
 		}
 		previous = line
 	}

@@ -73,7 +73,8 @@ func TestEventFileRotation(t *testing.T) {
 			info, err := os.Stat(path)
 			rig.Must(t, err)
 			events, torn := readLog(t, path)
-			if all = append(all, events...); info.Size() > limit || info.Mode() != 0o600 || torn != 0 {
+			all = append(all, events...)
+			if info.Size() > limit || info.Mode() != 0o600 || torn != 0 {
 				t.Errorf("%s has %d bytes, mode %v and %d torn lines", path, info.Size(), info.Mode(), torn)
 			}
 		}

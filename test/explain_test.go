@@ -44,7 +44,8 @@ func TestExplainNamesTheWatchThatWouldAct(t *testing.T) {
 
 	// The commands do what explain said of them.
 	cli.Sweep().Exits(0)
-	if lease.Intact(); rig.Exists(path) {
+	lease.Intact()
+	if rig.Exists(path) {
 		t.Error("the configured source's record is still there")
 	}
 	cli.Sweep(folder.Path).Exits(0)

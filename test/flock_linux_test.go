@@ -136,7 +136,8 @@ func TestCtrlCEndsTheScript(t *testing.T) {
 		if status := term.wait(); status.Signal() != unix.SIGINT {
 			t.Errorf("the script's wait status is %#x", status)
 		}
-		if <-term.closed; strings.Contains(term.text(), "NEXT") || w.name == "hold" && rig.Exists(w.lock) {
+		<-term.closed
+		if strings.Contains(term.text(), "NEXT") || w.name == "hold" && rig.Exists(w.lock) {
 			t.Error("the script went on, or the lease stayed")
 		}
 	})
@@ -233,7 +234,8 @@ func TestCtrlBackslashEndsAWaiterQuietly(t *testing.T) {
 	time.Sleep(200 * time.Millisecond) // The paused child has no sign that it has started.
 	term.press(ctrlBackslash)
 	status := term.wait()
-	if <-term.closed; status.Signal() != unix.SIGQUIT || strings.Contains(term.text(), "goroutine") {
+	<-term.closed
+	if status.Signal() != unix.SIGQUIT || strings.Contains(term.text(), "goroutine") {
 		t.Errorf("the wait status is %#x", status)
 	}
 	if names := dir.Names(); len(names) != 1 {
@@ -247,7 +249,8 @@ func TestCtrlBackslashEndsOtherCommandsQuietly(t *testing.T) {
 	term.await("watch")
 	term.press(ctrlBackslash)
 	status := term.wait()
-	if <-term.closed; status.Signal() != unix.SIGQUIT || strings.Contains(term.text(), "goroutine") {
+	<-term.closed
+	if status.Signal() != unix.SIGQUIT || strings.Contains(term.text(), "goroutine") {
 		t.Errorf("the wait status is %#x", status)
 	}
 }

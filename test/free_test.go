@@ -167,7 +167,8 @@ func TestARecordAsASourceLeavesItsNeighbours(t *testing.T) {
 	pids := []string{put(t, home(cli, "run/pm2.pid"), pidLine(dead)), put(t, home(cli, "run/other.pid"), pidLine(dead))}
 	backdate(t, home(cli, "run"), time.Minute)
 	cli.Sweep(leases[0].Path, pids[0]).Exits(0)
-	if wantKept(t, leases[1].Path, pids[1]); rig.Exists(leases[0].Path) || rig.Exists(pids[0]) {
+	wantKept(t, leases[1].Path, pids[1])
+	if rig.Exists(leases[0].Path) || rig.Exists(pids[0]) {
 		t.Error("a record that was named is still there")
 	}
 }

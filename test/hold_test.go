@@ -129,7 +129,8 @@ func TestHoldWakesAWaiter(t *testing.T) {
 			cli, dir, path := newLeasePath(t)
 			h := startHolder(t, cli, path)
 			waiter := startWaiter(t, cli, path, "say=in")
-			if cli.Run("check", path).Exits(0); waiter.Stdout() != "" {
+			cli.Run("check", path).Exits(0)
+			if waiter.Stdout() != "" {
 				t.Fatal("the waiter did not wait")
 			}
 			end(h)

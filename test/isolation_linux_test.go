@@ -113,7 +113,8 @@ func TestChaosLeasesAreFreedBesideALockedDatabase(t *testing.T) {
 		holder := rig.StartOwner(t)
 		lease := dir.Take(fmt.Sprint(i), holder.Identity)
 		holder.Kill()
-		if w.Expect(rig.Reclaimed, lease.Path); w.Events().Count(rig.Failed, db.path) > 0 {
+		w.Expect(rig.Reclaimed, lease.Path)
+		if w.Events().Count(rig.Failed, db.path) > 0 {
 			t.Fatalf("only %d of 20 leases were freed before the sidecar gave up on the database", i)
 		}
 	}
@@ -131,7 +132,8 @@ func TestChaosRunStartsBesideALockedDatabase(t *testing.T) {
 	dead := dir.Take("dead", rig.DeadOwner(t))
 	db.do("BEGIN IMMEDIATE")
 	job := cli.Start(around(judged(cli, "run"), "say=up", "stay")...)
-	if job.Line(); rig.Exists(dead.Path) {
+	job.Line()
+	if rig.Exists(dead.Path) {
 		t.Error("the command started before the sweep")
 	}
 	awaitFree(t, dir.Take("later", rig.DeadOwner(t)))
@@ -277,7 +279,8 @@ func TestProgramHungFilesystemTakesFewThreads(t *testing.T) {
 		w.Expect(rig.Failed, "")
 		catchUp(t, w, well)
 		threads, err := os.ReadDir(fmt.Sprintf("/proc/%d/task", w.PID()))
-		if rig.Must(t, err); len(threads) > 30+runtime.NumCPU() {
+		rig.Must(t, err)
+		if len(threads) > 30+runtime.NumCPU() {
 			t.Errorf("%d threads for %d folders", len(threads), len(records))
 		}
 		resume()

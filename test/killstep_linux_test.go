@@ -73,7 +73,8 @@ func (a killPoint) run() error {
 		sig := status.StopSignal()
 		if sig == unix.SIGTRAP|0x80 {
 			if call := a.describe(thread); call != "" {
-				if a.Step--; a.Step == 0 {
+				a.Step--
+				if a.Step == 0 {
 					fmt.Println(call)
 					_ = cmd.Process.Kill()
 				}

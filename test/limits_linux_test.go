@@ -145,7 +145,8 @@ func TestTriggerThatKeepsTheRowEndsASweep(t *testing.T) {
 			db.do("CREATE TRIGGER keep " + c.trigger)
 			events := cli.Sweep().Exits(1).Events()
 			wantText(t, fmt.Sprint(events.Matching(rig.Failed, "")), c.want)
-			if db.holdsOnly(ids...); len(events) != 1 {
+			db.holdsOnly(ids...)
+			if len(events) != 1 {
 				t.Errorf("want one event, got %v", events)
 			}
 		})

@@ -115,7 +115,8 @@ func TestProgramSQLiteWritesThroughout(t *testing.T) {
 			// The batch runs on while the sidecar deletes; -bail ends the program at a failed write.
 			const batch = 10
 			fmt.Fprintln(in, strings.Repeat("INSERT INTO notes VALUES (1);", batch), "SELECT 1;")
-			if writes += batch; !replies.Scan() {
+			writes += batch
+			if !replies.Scan() {
 				t.Fatal("a write failed")
 			}
 			return len(onRow(w.Events(), fmt.Sprint(i))) > 0

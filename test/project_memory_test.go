@@ -141,7 +141,8 @@ func TestRememberedProjects(t *testing.T) {
 	wantStory(t, events, served, staleMissing)
 	wantStory(t, events, ofLaterVersion)
 	wantStory(t, events, corrupt)
-	if wantKept(t, later); rig.Exists(unused) {
+	wantKept(t, later)
+	if rig.Exists(unused) {
 		t.Error("a project that was last used 31 days ago is still remembered")
 	}
 }

@@ -148,7 +148,8 @@ func TestPidfilePatternsWorkOrSayWhyNot(t *testing.T) {
 	rig.Eventually(t, "a warning", func() bool { return strings.Contains(w.Stderr(), "takes only folders") })
 	wantKept(t, lock, version)
 	swept := cli.Sweep("pidfile=~/run/lock.*").Exits(0)
-	if wantReclaimed(t, swept.Events(), lock, reclaimedMissing); swept.Stderr != "" {
+	wantReclaimed(t, swept.Events(), lock, reclaimedMissing)
+	if swept.Stderr != "" {
 		t.Errorf("it warns: %s", swept.Stderr)
 	}
 	wantKept(t, version, port)

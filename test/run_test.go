@@ -19,7 +19,8 @@ func TestRunWatchesBesideItsCommand(t *testing.T) {
 	dead, dying := dir.Take("a", rig.DeadOwner(t)), dir.Take("b", owner.Identity)
 	kept := dir.Take("c", rig.StartOwner(t).Identity)
 	job := cli.Start(around(judged(cli, "run", dir.Path), "say=up", "stay", "exit=42")...)
-	if job.Line(); rig.Exists(dead.Path) {
+	job.Line()
+	if rig.Exists(dead.Path) {
 		t.Error("the command started before the sweep")
 	}
 	dying.Intact()

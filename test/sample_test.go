@@ -133,7 +133,8 @@ func (m sampleMachine) fill(text string, owner rig.Identity) string {
 
 // path is where name is, if that is in the folder dir or is a full path.
 func (m sampleMachine) path(dir, name string, owner rig.Identity) string {
-	if name = filepath.Clean(m.fill(name, owner)); filepath.IsAbs(name) {
+	name = filepath.Clean(m.fill(name, owner))
+	if filepath.IsAbs(name) {
 		return name
 	}
 	if rest, ok := strings.CutPrefix(dir, "~"); ok {

@@ -236,7 +236,8 @@ func TestStatusPointsToScan(t *testing.T) {
 	}
 	configure(t, cli, sources)
 	out := cli.Status().Exits(0).Stdout
-	if wantText(t, out, "100 places", "config check", "leasereap scan"); strings.Count(out, "\n") > 2 {
+	wantText(t, out, "100 places", "config check", "leasereap scan")
+	if strings.Count(out, "\n") > 2 {
 		t.Errorf("status prints:\n%s", out)
 	}
 }

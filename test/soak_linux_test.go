@@ -171,7 +171,8 @@ func TestSoak(t *testing.T) {
 			{"anonymous KiB", func(f footprint) int { return f.kib }, 2048},
 		} {
 			before, after := median(early, measure.of), median(late, measure.of)
-			if t.Logf("%s: %d in the second quarter, %d in the last", measure.name, before, after); after > before+measure.slack {
+			t.Logf("%s: %d in the second quarter, %d in the last", measure.name, before, after)
+			if after > before+measure.slack {
 				t.Errorf("%s grew", measure.name)
 			}
 		}

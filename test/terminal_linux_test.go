@@ -52,7 +52,8 @@ func startOnTerminal(t *testing.T, cmd *exec.Cmd) terminal {
 	screen, err := os.Create(filepath.Join(rig.TempDir(t), "screen"))
 	rig.Must(t, err)
 	term := terminal{t, cmd, screen.Name(), make(chan struct{}), master}
-	if cmd.Stdout, cmd.Stderr = tty, tty; cmd.Stdin == nil {
+	cmd.Stdout, cmd.Stderr = tty, tty
+	if cmd.Stdin == nil {
 		cmd.Stdin = tty
 	}
 	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, &unix.SysProcAttr{})

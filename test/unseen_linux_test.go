@@ -114,7 +114,8 @@ func TestOwnerThatRecordedAStrangersStart(t *testing.T) {
 				var recorded rig.Identity
 				_, err := fmt.Sscan(sandbox.Line(), &recorded.PID, &recorded.Fingerprint)
 				rig.Must(t, err)
-				if recorded.Fingerprint = "proc:" + recorded.Fingerprint; recorded != stranger.Identity {
+				recorded.Fingerprint = "proc:" + recorded.Fingerprint
+				if recorded != stranger.Identity {
 					t.Fatalf("the sandbox read %v, and the stranger is %v", recorded, stranger.Identity)
 				}
 				lease := dir.Take("session", recorded)

@@ -223,7 +223,8 @@ func TestCommandThatDiesAsSoonAsItHasWritten(t *testing.T) {
 		for range 5 {
 			script := `mkdir -p "$0" && set -C && echo $$ >"$0/app.pid" && kill -9 $$`
 			ran := image(t, rig.Sandbox{}).Run("run", "--backend", backend, "pidfile="+v.in("pids"), "--", "sh", "-c", script, v.in("pids")).Exits(137)
-			if wantText(t, ran.Stderr, rig.Reclaimed); rig.Exists(v.in("pids/app.pid")) {
+			wantText(t, ran.Stderr, rig.Reclaimed)
+			if rig.Exists(v.in("pids/app.pid")) {
 				t.Fatal("its pid file stays")
 			}
 			rig.Must(t, os.Remove(v.in("pids")))

@@ -77,7 +77,8 @@ func heldAtExit(t *testing.T, o Options) bool {
 		if !held() {
 			t.Fatal("the live owner has no lock")
 		}
-		if checkOnlyExit(t, exits, id); held() {
+		checkOnlyExit(t, exits, id)
+		if held() {
 			return true
 		}
 	}

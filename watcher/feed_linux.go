@@ -117,7 +117,8 @@ func startChild() (pid int, end func(), err error) {
 	if err != nil {
 		return 0, nil, os.NewSyscallError("eventfd", err)
 	}
-	if pid, err = forkMasked(resumeFD); err != nil {
+	pid, err = forkMasked(resumeFD)
+	if err != nil {
 		unix.Close(resumeFD)
 		return 0, nil, err
 	}

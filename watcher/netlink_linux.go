@@ -79,7 +79,8 @@ func explainConnector(err error) error {
 // subscribe asks for all events, then for exits alone. Kernels before 6.6 ignore the
 // second request and no kernel acknowledges it, so a self-test follows each.
 func (c *connector) subscribe() (err error) {
-	if c.raw, err = c.conn.SyscallConn(); err != nil {
+	c.raw, err = c.conn.SyscallConn()
+	if err != nil {
 		return err
 	}
 	_ = c.conn.SetReadBuffer(1 << 20) // a smaller one only costs more rechecks

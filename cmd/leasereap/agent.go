@@ -45,7 +45,8 @@ func upToAgent() (ancestors []leases.Owner, err error) {
 		if err != nil || parent.Start > child.Start || parent.PID == child.PID || isOneOf(hosts, parent) || parent.PID == 1 && (!machine.Contained || machine.SystemContainer) {
 			return ancestors, errNoAgent
 		}
-		if ancestors, child = append(ancestors, o), parent; !isOneOf(wrappers, parent) && !isNpmLauncher(process.Args(parent.PID)) {
+		ancestors, child = append(ancestors, o), parent
+		if !isOneOf(wrappers, parent) && !isNpmLauncher(process.Args(parent.PID)) {
 			return ancestors, nil
 		}
 	}

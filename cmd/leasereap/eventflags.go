@@ -34,7 +34,8 @@ func (f *eventFileFlags) register(flags *pflag.FlagSet) {
 }
 
 func (f *eventFileFlags) check() (file sidecar.EventFile, err error) {
-	if file = (sidecar.EventFile{MaxSize: int64(f.size), Keep: f.keep}); f.path != "-" {
+	file = (sidecar.EventFile{MaxSize: int64(f.size), Keep: f.keep})
+	if f.path != "-" {
 		file.Path = f.path
 	}
 	switch {

@@ -19,7 +19,8 @@ func (*listenAddress) Type() string { return "ADDR" }
 func (a *listenAddress) String() string { return string(*a) }
 
 func (a *listenAddress) Set(address string) error {
-	if *a = ""; address == "" {
+	*a = ""
+	if address == "" {
 		return nil
 	}
 	if !strings.Contains(address, ":") {

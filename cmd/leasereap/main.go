@@ -82,7 +82,8 @@ cannot be sure, it says "unknown" and leaves the record alone.`,
 // addExamples gives cobra's built-in commands an example, as all of ours have.
 func addExamples(parent *cobra.Command) {
 	for _, c := range parent.Commands() {
-		if addExamples(c); c.Example == "" {
+		addExamples(c)
+		if c.Example == "" {
 			c.Example = "  " + c.CommandPath() + map[string]string{"help": " watch", "completion": " bash"}[c.Name()]
 		}
 	}

@@ -62,7 +62,8 @@ func detachable(watch *cobra.Command) *cobra.Command {
 // defineService parses watch's arguments and returns the service that runs them. If
 // it is to run on this machine, its config and sources are checked too.
 func defineService(o service.Options, args []string, runsHere bool) (s *service.Service, definition string, err error) {
-	if s, err = service.New(o); err != nil {
+	s, err = service.New(o)
+	if err != nil {
 		return nil, "", err
 	}
 	var flags reapFlags

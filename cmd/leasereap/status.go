@@ -64,7 +64,8 @@ func (f *sourceFlags) inspect(args []string) (sources []reaper.Source, reports [
 	if len(rest) == 0 && len(args) > 0 {
 		return nil, reports, nil
 	}
-	if sources, err = f.sources(rest); err != nil {
+	sources, err = f.sources(rest)
+	if err != nil {
 		return nil, nil, err
 	}
 	listed, err := records.List(sources)

@@ -53,7 +53,8 @@ func (e Event) line() ([]byte, error) {
 		}
 		// One byte is for the newline, and one for ending a line that a short write
 		// left unfinished.
-		if line = EscapeJSON(line); len(line) <= maxLine-2 || limit == 0 {
+		line = EscapeJSON(line)
+		if len(line) <= maxLine-2 || limit == 0 {
 			return append(line, '\n'), nil
 		}
 		e.clip(limit)

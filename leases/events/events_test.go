@@ -41,7 +41,8 @@ type limitedWriter struct {
 
 func (c *limitedWriter) Write(p []byte) (int, error) {
 	n, _ := c.Buffer.Write(p[:min(len(p), c.room)])
-	if c.room -= n; n < len(p) {
+	c.room -= n
+	if n < len(p) {
 		return n, errors.New("full")
 	}
 	return n, nil

@@ -65,7 +65,8 @@ func (f *LogFile) open() error {
 	if missing != nil {
 		system.HandOver(f.path)
 	}
-	if f.info, err = file.Stat(); err == nil && f.access != nil {
+	f.info, err = file.Stat()
+	if err == nil && f.access != nil {
 		err = f.access.applyAt(f.path, file, f.info)
 	}
 	if err != nil {

@@ -56,7 +56,8 @@ func (f *Format) Check() error {
 	c.note("kind", oneOf(f.Kind, "directory", "file", "symlink", "row"))
 	c.note("action", oneOf(cmp.Or(f.Action, "remove"), "remove", "report", "never"))
 	c.entries()
-	if c.guard(); f.ownerless {
+	c.guard()
+	if f.ownerless {
 		return c.err
 	}
 	c.need(f.PID != nil, "pid", `where the pid is, such as { json = "pid" } or { line = 1 }`)

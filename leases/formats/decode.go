@@ -83,7 +83,8 @@ func (f *Format) Decode(name string, content []byte) (Reading, bool) {
 		}
 	}
 	slices.SortFunc(r.Fields, func(a, b Field) int { return strings.Compare(a.Name, b.Name) })
-	if r.Problem = d.problem; r.Problem != "" {
+	r.Problem = d.problem
+	if r.Problem != "" {
 		r.Record = leases.Record{Problem: r.Problem, Written: r.Written}
 		r.AddOwners(f.mentionedOwners(d)...)
 	}

@@ -32,7 +32,8 @@ func newDocument(name string, content []byte) *document {
 	// gjson is quicker, but recurses as deep as a large record cares to nest.
 	if len(trimmed) >= 4096 {
 		d.isJSON = structured && json.Valid(trimmed)
-	} else if d.isJSON = structured && gjson.ValidBytes(trimmed); d.isJSON {
+	} else if structured && gjson.ValidBytes(trimmed) {
+		d.isJSON = true
 		d.top = membersOf(d.text, func(string) bool { return true })
 	}
 	return d
@@ -207,7 +208,8 @@ func membersOf(raw string, wanted func(key string) bool) []member {
 		if key.Type == gjson.Number {
 			key.Str = strconv.Itoa(index)
 		}
-		if index++; wanted(key.Str) {
+		index++
+		if wanted(key.Str) {
 			members = append(members, member{key.Str, value.Raw})
 		}
 		return true

@@ -35,7 +35,8 @@ func TestPresetsAreWhatTheirTOMLSays(t *testing.T) {
 			t.Errorf("%s: %v, unknown keys %v", name, err, meta.Undecoded())
 		}
 		want := file.Format[name]
-		if want.Name = name; !reflect.DeepEqual(preset(t, name), &want) {
+		want.Name = name
+		if !reflect.DeepEqual(preset(t, name), &want) {
 			t.Errorf("%s is out of date: run make presets", name)
 		}
 		if err := want.Check(); err != nil {

@@ -51,7 +51,8 @@ func expandVariables(text string) (string, error) {
 		if strings.HasPrefix(rest[end:], "${") {
 			depth++
 		} else if rest[end] == '}' {
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				value, err := lookup(rest[:end])
 				after, afterErr := expandVariables(rest[end+1:])
 				return before + value + after, cmp.Or(err, afterErr)

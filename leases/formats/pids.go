@@ -52,7 +52,8 @@ func (d *document) otherOwners(v *Value) (owners []leases.Owner) {
 	}
 	for line, rest := cutLine(d.fromLine(v.Line)); line != "" || rest != ""; line, rest = cutLine(rest) {
 		// After a path, numbers are of another kind, as in postmaster.pid.
-		if line, _, _ = strings.Cut(d.match(v, line), "#"); strings.ContainsAny(line, `/\`) {
+		line, _, _ = strings.Cut(d.match(v, line), "#")
+		if strings.ContainsAny(line, `/\`) {
 			break
 		}
 		for word := range strings.FieldsFuncSeq(line, func(r rune) bool { return r == ',' || r == ' ' || !unicode.IsPrint(r) }) {

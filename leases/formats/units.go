@@ -101,7 +101,8 @@ func epoch(microseconds float64) func(string) (time.Time, error) {
 	return func(s string) (time.Time, error) {
 		n, err := strconv.ParseFloat(s, 64)
 		// Outside 2001 to 2286, the number is in some other unit.
-		if n *= microseconds; err != nil || !(n >= 1e15 && n < 1e16) {
+		n *= microseconds
+		if err != nil || !(n >= 1e15 && n < 1e16) {
 			return time.Time{}, errors.New("not a time in this unit")
 		}
 		return time.UnixMicro(int64(n)), nil

@@ -77,7 +77,8 @@ func (s *leaseSlot) fill(d *draft, share func(*os.File) (int, error)) error {
 	}
 	if err == nil && share != nil {
 		var command leases.Owner
-		if command.PID, err = share(d.lock); err == nil {
+		command.PID, err = share(d.lock)
+		if err == nil {
 			command, err = owner.Identify(command.PID)
 		}
 		d.Command = leases.Owner{PID: command.PID, Start: command.Start}
@@ -94,7 +95,8 @@ func (s *leaseSlot) fill(d *draft, share func(*os.File) (int, error)) error {
 	}
 	s.handOver(d)
 	info, err := dir.Info()
-	if d.id = info.ID; err != nil {
+	d.id = info.ID
+	if err != nil {
 		return err
 	}
 	if d.claim || s.site.Exposed() || s.site.Remote() || !dirfd.MovesWhileOpen {

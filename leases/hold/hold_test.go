@@ -52,7 +52,8 @@ func TestContendersInOneProcess(t *testing.T) {
 			}
 		})
 	}
-	if contenders.Wait(); ctx.Err() != nil {
+	contenders.Wait()
+	if ctx.Err() != nil {
 		t.Error("a waiter was not woken")
 	}
 }

@@ -51,7 +51,8 @@ func (l *Lease) ReleaseOrLeave(grace time.Duration) (left bool, err error) {
 		}
 		l.draft.lock.Close() // an unlock would be for all who share it
 		l.draft.lock = nil
-		if left = l.slot.staysLocked(grace); left {
+		left = l.slot.staysLocked(grace)
+		if left {
 			return nil
 		}
 		// With the lock free, a contender in another pid namespace may have taken over.
@@ -68,7 +69,8 @@ func (l *Lease) end(release func() error) error {
 		defer l.slot.close()
 		held.Delete(l.draft)
 		l.loss.stop()
-		if l.err = release(); errors.Is(l.err, ErrLost) {
+		l.err = release()
+		if errors.Is(l.err, ErrLost) {
 			l.loss.report()
 		}
 	})

@@ -67,7 +67,8 @@ func openSlot(path string, create bool) (*leaseSlot, error) {
 	}
 	s := &leaseSlot{path: path, absolute: absolute, name: name, format: format}
 	s.folder = &store.Folder{Dir: dir, Formats: []*formats.Format{format}, Only: name, Literal: true}
-	if s.site, err = evidence.SiteOf(dir); err != nil {
+	s.site, err = evidence.SiteOf(dir)
+	if err != nil {
 		dir.Close()
 		return nil, err
 	}
@@ -167,7 +168,8 @@ func (s *leaseSlot) read() (store.Entry, error) {
 	var before dirfd.Info
 	for range 3 {
 		var err error
-		if before, err = s.folder.Dir.Stat(s.name); errors.Is(err, fs.ErrNotExist) {
+		before, err = s.folder.Dir.Stat(s.name)
+		if errors.Is(err, fs.ErrNotExist) {
 			return store.Entry{}, store.ErrAbsent
 		} else if err != nil {
 			return store.Entry{}, err

@@ -96,7 +96,8 @@ func runEmbedded(t *testing.T, backend string, run embeddedRun) {
 		},
 		Events: events.SinkFunc(func(e events.Event) error {
 			if e.Event.Action == events.LeaseReclaimed {
-				if count++; count == deadRecords {
+				count++
+				if count == deadRecords {
 					close(reclaimed)
 				}
 			}

@@ -93,7 +93,8 @@ func (r *Reaper) Beside(ctx context.Context, work func()) error {
 	}
 	defer s.stop()
 	presence.MarkVolumes(evidence.Exposed)
-	if s.serve(ctx, s.settled); ctx.Err() != nil {
+	s.serve(ctx, s.settled)
+	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 	if s.contained { // what work writes has to look newer than the watch

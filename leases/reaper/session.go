@@ -80,13 +80,15 @@ func (r *Reaper) start(once bool) (*session, error) {
 	var w watcher.Watcher
 	// A sweep pins nothing, but a back end that was named still has to work.
 	if !once || o.Backend != "" && o.Backend != "auto" {
-		if w, err = watcher.New(watcher.Options{Backend: o.Backend, Early: o.Early, Interval: o.PollInterval, Degraded: s.delivery.Degraded}); err != nil {
+		w, err = watcher.New(watcher.Options{Backend: o.Backend, Early: o.Early, Interval: o.PollInterval, Degraded: s.delivery.Degraded})
+		if err != nil {
 			return nil, err
 		}
 		s.backend = w.Name()
 	}
 	s.delivery.Start()
-	if s.safety = time.NewTicker(safetyPeriod); once {
+	s.safety = time.NewTicker(safetyPeriod)
+	if once {
 		s.safety.Stop()
 	} else {
 		s.settings.Notifier = notify.New(func(err error) { s.delivery.Degraded("poll", err) })
@@ -97,7 +99,8 @@ func (r *Reaper) start(once bool) (*session, error) {
 	s.discovery = discovery.New(discovery.Options{Group: s.group, Notifier: s.settings.Notifier, PollInterval: o.PollInterval, Failed: s.delivery.FolderFailed})
 	s.projects = newProjectSet(s.group, s.discovery, o.DryRun)
 	s.shared.UseProject, s.settings.UseProject = s.projects.use, s.projects.useFolder
-	if s.cancelMounts = func() {}; !once {
+	s.cancelMounts = func() {}
+	if !once {
 		s.cancelMounts, s.hearsMounts = notify.Mounts(s.mountsChanged)
 	}
 	s.reload(r.sources, func() {})
@@ -144,7 +147,8 @@ func (s *session) reached(stage task.Stage) bool {
 // followDiscovery halts the workers of folders that have gone, and then starts or updates the rest.
 func (s *session) followDiscovery() {
 	var changes map[source.Key][]source.Location
-	if changes, s.located = s.discovery.Changes(); !s.located {
+	changes, s.located = s.discovery.Changes()
+	if !s.located {
 		return
 	}
 	for key, locations := range changes {
@@ -193,7 +197,8 @@ func (s *session) reload(sources []*source.Source, done func()) {
 // mountsChanged waits for the safety pass on a host, where containers come and go all day. In
 // a container, a presence lock keeps an unmounted filesystem alive, so we have to look now.
 func (s *session) mountsChanged() {
-	if s.remounted.Store(true); s.contained {
+	s.remounted.Store(true)
+	if s.contained {
 		s.discovery.Refresh()
 	}
 }
@@ -270,7 +275,8 @@ func (s *session) describe() string {
 	for _, each := range placed {
 		sought = append(sought, each.Path)
 	}
-	if slices.Sort(found); len(found) == 0 {
+	slices.Sort(found)
+	if len(found) == 0 {
 		return "found nothing to watch yet; waiting for " + list(sought)
 	}
 	stats, noun := s.stats(), "records"

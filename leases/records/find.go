@@ -123,7 +123,8 @@ func foldersOf(locations []source.Location) (folders []*source.Folder, failures 
 	for _, l := range locations {
 		switch key, err := l.Identify(); {
 		case err == nil:
-			if byKey[key] = append(byKey[key], l); len(byKey[key]) == 1 {
+			byKey[key] = append(byKey[key], l)
+			if len(byKey[key]) == 1 {
 				keys = append(keys, key)
 			}
 		case !errors.Is(err, fs.ErrNotExist):

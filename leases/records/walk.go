@@ -40,7 +40,8 @@ type walker struct {
 
 func (w *walker) walkRoot(root string) {
 	info, err := os.Lstat(root)
-	if w.Entries++; err == nil && !w.visit(root, info.Mode()) && info.IsDir() {
+	w.Entries++
+	if err == nil && !w.visit(root, info.Mode()) && info.IsDir() {
 		w.walk(root, info)
 	}
 }
@@ -55,7 +56,8 @@ func (w *walker) walk(folder string, root fs.FileInfo) {
 		if w.roots[path] { // it has its own turn
 			continue
 		}
-		if w.Entries++; w.progress != nil && w.Entries%256 == 0 {
+		w.Entries++
+		if w.progress != nil && w.Entries%256 == 0 {
 			w.progress(w.Counts)
 		}
 		switch {

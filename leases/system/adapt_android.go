@@ -95,7 +95,8 @@ func readExecutable(path string) (head string, ours bool) {
 func interpreterOf(head string) []string {
 	line, _, _ := strings.Cut(head, "\n")
 	line, isScript := strings.CutPrefix(line, "#!")
-	if line = strings.Trim(line, " \t"); !isScript || line == "" {
+	line = strings.Trim(line, " \t")
+	if !isScript || line == "" {
 		return nil
 	}
 	if end := strings.IndexAny(line, " \t"); end >= 0 {

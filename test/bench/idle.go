@@ -33,7 +33,8 @@ func idle() {
 			defer h.owners.kill()
 			leave := h.enter()
 			add(name+", "+place.name, *leasereap, "watch")
-			if leave(); len(cases)%2 == 0 {
+			leave()
+			if len(cases)%2 == 0 {
 				transcripts = append(transcripts, must(os.OpenFile(h.transcript, os.O_WRONLY|os.O_APPEND, 0)))
 			}
 		}

@@ -27,7 +27,8 @@ func mass() {
 			c := sidecar(argv(dir)...)
 			defer c.kill()
 			var folder unix.Stat_t
-			if check(unix.Stat(dir, &folder)); folder.Nlink <= 2 {
+			check(unix.Stat(dir, &folder))
+			if folder.Nlink <= 2 {
 				panic("this filesystem's link counts do not count subdirectories: set TMPDIR to another")
 			}
 			awaitIdle(c.pid)

@@ -76,7 +76,8 @@ func inspectInProcessList(pid int) Info {
 			info.Name, info.Parent = p.ImageName.String(), int(p.InheritedFromUniqueProcessID)
 			return info
 		}
-		if at += p.NextEntryOffset; p.NextEntryOffset == 0 {
+		at += p.NextEntryOffset
+		if p.NextEntryOffset == 0 {
 			return info
 		}
 	}

@@ -67,11 +67,14 @@ func (d *Delivery) Post(n Notice, done func(written bool)) bool {
 	e := q.event
 	e.File.Path, e.Lease.Row, e.Lease.Source = n.Path, n.Row, n.Source
 	e.Process.PID, e.Lease.Fields = pid, n.Entry.FieldMap()
-	if e.User.ID = n.Entry.UID; n.Exit != nil {
+	e.User.ID = n.Entry.UID
+	if n.Exit != nil {
 		e.User.ID, e.Container.ID = cmp.Or(n.Account.UID, n.Entry.UID), n.Account.Container
-		if e.Lease.Backend = n.Exit.Backend; n.Exit.Status != nil && e.Event.Reason == string(leases.OwnerExited) {
+		e.Lease.Backend = n.Exit.Backend
+		if n.Exit.Status != nil && e.Event.Reason == string(leases.OwnerExited) {
 			status := n.Exit.Status()
-			if e.Lease.Signal = status.Signal; status.Known && status.Signal == 0 {
+			e.Lease.Signal = status.Signal
+			if status.Known && status.Signal == 0 {
 				e.Process.ExitCode = &status.Code
 			}
 		}

@@ -41,7 +41,8 @@ func (d *Delivery) runHook(h *Hook, cause *events.Event) {
 		d.postHookFailure(cause, errHookBacklog)
 	default:
 		d.hooks++
-		if h.waiting = append(h.waiting, cause); h.running < cmp.Or(h.Concurrency, 4) {
+		h.waiting = append(h.waiting, cause)
+		if h.running < cmp.Or(h.Concurrency, 4) {
 			h.running++
 			go d.serveHook(h)
 		}

@@ -41,7 +41,8 @@ func wantListing(t *testing.T, d *Dir, want ...string) {
 		wantError(t, err, nil)
 		got = append(got, name)
 	}
-	if slices.Sort(got); !slices.Equal(got, want) {
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
 		t.Fatalf("the folder holds %q, want %q", got, want)
 	}
 }
@@ -129,7 +130,8 @@ func TestGuardOnAFileIsALock(t *testing.T) {
 	_, err = d.Guard("f", Reserve, false)
 	wantError(t, err, ErrLocked)
 	held := sharing()
-	if release(); held != InUse || sharing() != Reserved {
+	release()
+	if held != InUse || sharing() != Reserved {
 		t.Errorf("the sharing is %v under the guard and %v after it", held, sharing())
 	}
 }

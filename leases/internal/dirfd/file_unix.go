@@ -30,13 +30,15 @@ func (d *Dir) Open(name string, access Access) (File, error) {
 	if err != nil {
 		return File{}, fail("open", name, err)
 	}
-	if f.fd, err = d.openPastLease(name); err != nil {
+	f.fd, err = d.openPastLease(name)
+	if err != nil {
 		return File{}, err
 	}
 	if access == Reserve {
 		f.Sharing = f.reserve(d.local)
 	}
-	if f.Info, err = stat(f.fd, ""); err == nil && f.Kind != Regular {
+	f.Info, err = stat(f.fd, "")
+	if err == nil && f.Kind != Regular {
 		err = ErrKind
 	}
 	if err != nil {

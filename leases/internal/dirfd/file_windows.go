@@ -26,7 +26,8 @@ func (d *Dir) Open(name string, access Access) (File, error) {
 	var err error
 	if access == Reserve || access == ReserveWithoutLease { // deleting stays shared, for our own rename
 		f.Sharing = Reserved
-		if f.h, f.Info, err = d.expect(name, windows.FILE_READ_DATA, windows.FILE_SHARE_DELETE, Regular); errors.Is(err, ErrInUse) {
+		f.h, f.Info, err = d.expect(name, windows.FILE_READ_DATA, windows.FILE_SHARE_DELETE, Regular)
+		if errors.Is(err, ErrInUse) {
 			f.Sharing = InUse
 		}
 	}

@@ -73,7 +73,8 @@ func (d *Dir) Guard(name string, access Access, evenIfOpen bool) (release func()
 	} else if err != nil {
 		return nil, err
 	}
-	switch f.Sharing = f.lease(d.local && f.Kind == Regular && access == Reserve); {
+	f.Sharing = f.lease(d.local && f.Kind == Regular && access == Reserve)
+	switch {
 	case f.Sharing == Reserved:
 		return f.Close, nil
 	case f.Sharing == InUse && !evenIfOpen:

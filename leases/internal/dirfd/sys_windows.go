@@ -64,7 +64,8 @@ func (d *Dir) existing(name string, access, share uint32) (h windows.Handle, inf
 	if err != nil {
 		return 0, Info{}, err
 	}
-	if info, err = describe(h); err != nil {
+	info, err = describe(h)
+	if err != nil {
 		closeHandle(h)
 	}
 	return h, info, err

@@ -169,7 +169,8 @@ func (d *Discovery) move(from, to identified) {
 	}
 	if from.Source != nil {
 		i := slices.Index(d.found[from.key], from.Location)
-		if d.found[from.key] = slices.Delete(d.found[from.key], i, i+1); len(d.found[from.key]) == 0 {
+		d.found[from.key] = slices.Delete(d.found[from.key], i, i+1)
+		if len(d.found[from.key]) == 0 {
 			delete(d.found, from.key)
 		}
 		d.changed[from.key] = true

@@ -141,7 +141,8 @@ func (n *node) run() (stay bool) {
 		found.deep = found.deep || deep
 	default:
 		for name := range names {
-			if n.task.Progress(); n.branch.HasChild(name) {
+			n.task.Progress()
+			if n.branch.HasChild(name) {
 				found.children = append(found.children, name)
 			}
 		}
@@ -260,7 +261,8 @@ func (n *node) apply(found findings, all bool, names map[string]bool) {
 	d.move(n.location, found.location)
 	n.location = found.location
 	delete(d.polled, n)
-	if delete(d.remote, n); found.remote {
+	delete(d.remote, n)
+	if found.remote {
 		d.remote[n] = true
 	}
 	n.task.WakeAt(time.Time{})

@@ -72,13 +72,15 @@ func trace(base, path string) (r route) {
 			links++
 			byName(dir, name)
 			root, more := split(target)
-			if names = append(more, names...); filepath.IsAbs(target) {
+			names = append(more, names...)
+			if filepath.IsAbs(target) {
 				dir = root
 			}
 		default:
 			byName(dir, name)
 			last()
-			if r.blocked = err != nil && !source.Missing(err); err == nil && len(names) == 0 {
+			r.blocked = err != nil && !source.Missing(err)
+			if err == nil && len(names) == 0 {
 				r.end, r.isFile = next, true
 			}
 			return r

@@ -43,7 +43,8 @@ func (s *step) unpinAll() {
 func (s *step) compareContent() {
 	e := s.in.Entry
 	if s.Format != nil && e.Sum == s.Sum && e.Problem == s.Problem {
-		if s.Entry = *e; s.State == Judging { // a reload may have changed its format
+		s.Entry = *e
+		if s.State == Judging { // a reload may have changed its format
 			s.gather()
 		}
 		return
@@ -102,7 +103,8 @@ func (s *step) judge() {
 		s.Verdict = verdict
 	}
 	if s.since.IsZero() && verdict.Reason == leases.Unreadable {
-		if s.since = s.now; facts.Arrived != leases.DuringWatch && !s.Written.IsZero() && s.Written.Before(s.now) {
+		s.since = s.now
+		if facts.Arrived != leases.DuringWatch && !s.Written.IsZero() && s.Written.Before(s.now) {
 			s.since = s.Written
 		}
 	}
@@ -163,7 +165,8 @@ func (s *step) choosePins(facts leases.Facts, verdict leases.Verdict) (pins []pr
 	s.History.mustPoll = verdict.Reason == leases.LockHeld && leases.Judge(s.Record.Record, withoutLock).Reason != leases.Confirmed
 	for _, p := range leases.Suspects(s.Record.Record, facts) {
 		id := process.Identity{PID: p.Outer, Start: p.Start}
-		switch s.running = p.PID; {
+		s.running = p.PID
+		switch {
 		case s.policy.Once || verdict.State == leases.Dead:
 		case !exitSettles && s.policy.ExpireAfter == 0:
 		case p.Outer == 0:
@@ -242,7 +245,8 @@ func (s *step) watch() {
 	s.enter(Watching)
 	// Unless we look for claims at the exit, a sibling would count against a much later version.
 	s.sibling = s.sibling && s.claimable
-	if s.since = (time.Time{}); s.Verdict.State == leases.Alive {
+	s.since = (time.Time{})
+	if s.Verdict.State == leases.Alive {
 		s.lastReport = lastReport{}
 	} else {
 		s.report(Action{Report: ReportUnknown, Reason: s.Verdict.Reason})
@@ -256,7 +260,8 @@ func (s *step) watch() {
 
 // doubt reports an unknown record, or expires it if the policy asks for that.
 func (s *step) doubt() {
-	if s.enter(Unknown); s.Problem == "" {
+	s.enter(Unknown)
+	if s.Problem == "" {
 		s.since = time.Time{}
 	}
 	switch left, expires := s.untilExpiry(); {
@@ -290,7 +295,8 @@ func (s *step) untilExpiry() (left time.Duration, expires bool) {
 func (s *step) noteExit() bool {
 	h, exit := &s.History, s.in.Exit
 	id := exit.Identity
-	switch h.Pinned = without(h.Pinned, id); {
+	h.Pinned = without(h.Pinned, id)
+	switch {
 	case exit.Unsure:
 	case hidden(id) && !slices.Contains(h.exitedOnce, id):
 		// The pin may be older than the record, and the exit that of an earlier

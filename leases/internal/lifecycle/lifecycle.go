@@ -102,14 +102,16 @@ func (s *step) enter(state State) { s.State, s.Due, s.Awaited = state, time.Time
 
 // await sets the timer. A sweep, and run before its command, wait for a short one.
 func (s *step) await(d time.Duration) {
-	if s.Awaited = d <= Patience; s.Awaited || !s.policy.Once {
+	s.Awaited = d <= Patience
+	if s.Awaited || !s.policy.Once {
 		s.Due = s.now.Add(d)
 	}
 }
 
 // later sets a timer that nobody waits for.
 func (s *step) later(d time.Duration) {
-	if s.Due, s.Awaited = (time.Time{}), false; !s.policy.Once {
+	s.Due, s.Awaited = (time.Time{}), false
+	if !s.policy.Once {
 		s.Due = s.now.Add(d)
 	}
 }
@@ -120,7 +122,8 @@ func (s *step) report(a Action) {
 	if a.Report == ReportStale { // dead is one state, whatever the reason
 		said.reason = ""
 	}
-	if a.Kind = Report; said != s.lastReport {
+	a.Kind = Report
+	if said != s.lastReport {
 		s.lastReport = said
 		s.do(a)
 	}

@@ -21,7 +21,8 @@ var (
 // content is a version of a record. With no owners, it is torn.
 func content(version byte, owners ...process.Identity) Input {
 	e := &store.Entry{Name: "x", Format: &formats.Format{}, Sum: store.Sum{version}}
-	if e.Written = written; len(owners) == 0 {
+	e.Written = written
+	if len(owners) == 0 {
 		e.Problem = "it is torn"
 	}
 	for i, id := range owners {
@@ -151,7 +152,8 @@ func TestMainRows(t *testing.T) {
 			r, now := NewRecord("x"), written
 			for i, want := range c.rows {
 				if want.in.Kind == Timer {
-					if now = r.Due; now.IsZero() {
+					now = r.Due
+					if now.IsZero() {
 						t.Fatalf("row %d: no timer is set", i)
 					}
 				}
@@ -208,7 +210,8 @@ func TestHandlersKeepToTheTable(t *testing.T) {
 			in := randomInput(random, table[i].on)
 			now = now.Add(pick(random, 0, 0, time.Millisecond, 3*time.Second, 10*time.Second))
 			next, actions := Step(r, in, policy, now)
-			if reached[i] |= next.State; next.State&(table[i].to|r.State) == 0 {
+			reached[i] |= next.State
+			if next.State&(table[i].to|r.State) == 0 {
 				t.Fatalf("seed %d: row %d led from state %#x to %#x", seed, i, r.State, next.State)
 			}
 			for _, a := range actions[:max(len(actions)-1, 0)] {

@@ -49,7 +49,8 @@ func Predict(e store.Entry, facts leases.Facts, check func() error, p Policy, no
 						*checked = ResultOf(check(), Unused)
 					}
 				}
-				if in = *checked; in.Kind != InUse && in.Kind != Refused {
+				in = *checked
+				if in.Kind != InUse && in.Kind != Refused {
 					in.Kind = map[ActionKind]InputKind{Capture: Removed, Check: Unused}[a.Kind]
 				}
 			case Report:

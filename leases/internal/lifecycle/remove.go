@@ -14,7 +14,8 @@ import (
 // last write, or from the last exit that we saw if that is later.
 func (s *step) handleDead(reason leases.Reason) {
 	s.enter(Dead)
-	if s.reason = reason; s.since.IsZero() {
+	s.reason = reason
+	if s.since.IsZero() {
 		s.since = s.now
 	}
 	from := s.Written
@@ -39,7 +40,8 @@ func (s *step) handleDead(reason leases.Reason) {
 
 // remove is the only source of Capture.
 func (s *step) remove() {
-	if s.enter(Removing); s.keptFor().Stays() {
+	s.enter(Removing)
+	if s.keptFor().Stays() {
 		s.do(Action{Kind: Check})
 		return
 	}
@@ -70,7 +72,8 @@ func (s *step) reportStale() { s.leave(s.keptFor()) }
 func (s *step) refuse()      { s.leave(Keep{Protected, s.in.Err.Error()}) }
 
 func (s *step) leave(why Keep) {
-	if s.enter(Reported); s.reason != leases.Expired {
+	s.enter(Reported)
+	if s.reason != leases.Expired {
 		s.Verdict = leases.Verdict{State: leases.Dead, Reason: s.reason}
 	}
 	s.report(Action{Report: ReportStale, Reason: s.reason, Keep: why})
@@ -140,7 +143,8 @@ func (s *step) deferReport() { s.lastReport = lastReport{} }
 func (s *step) recover() { s.do(Action{Kind: Recover}) }
 
 func (s *step) scheduleDelete() {
-	if s.enter(Deleting); s.policy.Linger > 0 {
+	s.enter(Deleting)
+	if s.policy.Linger > 0 {
 		s.await(s.policy.Linger)
 		return
 	}
@@ -154,7 +158,8 @@ func (s *step) delete() {
 
 // deleteLater waits for a tombstone's opener to close it, or to write to it.
 func (s *step) deleteLater() {
-	if s.later(s.retry.Next(s.now, SlowRetry)); s.policy.Once {
+	s.later(s.retry.Next(s.now, SlowRetry))
+	if s.policy.Once {
 		s.forget()
 	}
 }

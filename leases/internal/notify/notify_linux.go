@@ -68,7 +68,8 @@ func New(refused func(error)) *Notifier {
 		polled: map[*folderUse]bool{}, polling: map[uint64]bool{},
 	}
 	fd, err := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
-	if n.err = os.NewSyscallError("inotify_init1", err); err != nil {
+	n.err = os.NewSyscallError("inotify_init1", err)
+	if err != nil {
 		return n
 	}
 	n.file = os.NewFile(uintptr(fd), "inotify")
@@ -234,7 +235,8 @@ func (n *Notifier) watchesOf(wd int32, mask uint32, name string) (watches []*wat
 			watches = append(watches, some...)
 		}
 	case mask&itselfMask != 0:
-		if watches = slices.Clone(n.folders[wd]); mask&unix.IN_IGNORED != 0 {
+		watches = slices.Clone(n.folders[wd])
+		if mask&unix.IN_IGNORED != 0 {
 			delete(n.folders, wd)
 			n.ended++
 		}

@@ -31,7 +31,8 @@ func (l *Lock) Claim(key string) (release func()) {
 func (l *Lock) countClaim(at int64, change int) {
 	l.claiming.Lock()
 	defer l.claiming.Unlock()
-	if l.claims[at] += change; l.claims[at] > 0 {
+	l.claims[at] += change
+	if l.claims[at] > 0 {
 		_ = l.dir.LockByte(at) // it fails only if the kernel has no memory
 		return
 	}

@@ -68,7 +68,8 @@ func take(dir *dirfd.Dir, p place, reopen func() (*dirfd.Dir, error)) *Lock {
 			opened.Close()
 			return nil
 		}
-		if l = share(info.ID, opened); l.dir != opened {
+		l = share(info.ID, opened)
+		if l.dir != opened {
 			opened.Close()
 		}
 	}

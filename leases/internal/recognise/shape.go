@@ -63,11 +63,13 @@ func fileShape(path string, h hint) (shape, bool) {
 		return s, false
 	}
 	var ok bool
-	if s.content, ok = dirfd.ReadSmall(path, maxRecordSize); !ok {
+	s.content, ok = dirfd.ReadSmall(path, maxRecordSize)
+	if !ok {
 		return s, false
 	}
 	text := string(formats.ToUTF8(s.content))
-	if s.layout, ok = textLayout(text); ok {
+	s.layout, ok = textLayout(text)
+	if ok {
 		switch {
 		case h == numberHint:
 			return s, slices.Contains(words(name), strconv.Itoa(s.pid)) && (s.describesProcess || inRecordFolder)

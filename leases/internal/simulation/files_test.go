@@ -178,7 +178,8 @@ func (w *world) compose(f *folder, owners []*proc, form string) *version {
 // setName gives a name to a file, or frees it with nil.
 func (w *world) setName(f *folder, name string, to *file) {
 	f.files[slot(name)], f.fixed = to, true
-	if f.renames++; w.sidecar != nil {
+	f.renames++
+	if w.sidecar != nil {
 		w.sidecar.serving(f).noticeName(name, to == nil)
 	}
 }
@@ -201,7 +202,8 @@ func (w *world) edit(path string, change func(*folder, *version) *version) bool 
 	if v == nil {
 		return false
 	}
-	if file.version = v; w.sidecar != nil {
+	file.version = v
+	if w.sidecar != nil {
 		w.sidecar.serving(f).noticeEdit(recordNames[slot(path)], file)
 	}
 	return true
@@ -213,7 +215,8 @@ func (w *world) tear(old *version, showsPIDs bool) *version {
 		return nil
 	}
 	v := w.newVersion(old.owners)
-	if v.Problem, v.blank = "it is torn", !showsPIDs; showsPIDs {
+	v.Problem, v.blank = "it is torn", !showsPIDs
+	if showsPIDs {
 		for o := range old.Owners() {
 			v.AddOwners(leases.Owner{PID: o.PID})
 		}
@@ -241,7 +244,8 @@ func (w *world) writeToTombstone(f *folder, owners []*proc) bool {
 	if v == nil {
 		return false
 	}
-	if t.version = v; w.sidecar != nil {
+	t.version = v
+	if w.sidecar != nil {
 		w.sidecar.serving(f).noticeTombstone(t.nameOnDisk)
 	}
 	return true

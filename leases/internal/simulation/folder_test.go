@@ -43,7 +43,8 @@ func (f *fakeFolder) Use() (done func()) {
 }
 
 func (f *fakeFolder) Open() error {
-	if f.inUse = f; !f.isOpen && f.folder().faults.open.strikes() {
+	f.inUse = f
+	if !f.isOpen && f.folder().faults.open.strikes() {
 		f.announced = nil // the worker drops its tombstones, and finds them again
 		f.notes.excused = true
 		return errInjected

@@ -61,7 +61,8 @@ func (w *world) play(operations func()) (err error) {
 			err = violation{panicked, fmt.Sprintf("%v\n%s", p, debug.Stack())}
 		}
 	}()
-	if operations(); w.err == nil {
+	operations()
+	if w.err == nil {
 		if w.log != nil {
 			w.log("the end")
 		}
@@ -77,7 +78,8 @@ func (h history) replay(w *world) error {
 			if w.log != nil {
 				w.log(o.String())
 			}
-			if o.apply(w, o.args); w.err != nil {
+			o.apply(w, o.args)
+			if w.err != nil {
 				return
 			}
 		}
@@ -139,12 +141,14 @@ func generate(seed uint64, w *world) (h history, err error) {
 			if random.IntN(4) < focus {
 				pick = favourite % len(words)
 			}
-			if args = append(args, words[pick]); i < len(fixed) && fixed[i] != "_" {
+			args = append(args, words[pick])
+			if i < len(fixed) && fixed[i] != "_" {
 				args[first+i] = fixed[i]
 			}
 		}
 		// It joins the history first, in case it panics.
-		if h = append(h, operation{v, args[first:]}); !v.apply(w, args[first:]) {
+		h = append(h, operation{v, args[first:]})
+		if !v.apply(w, args[first:]) {
 			h, args = h[:len(h)-1], args[:first]
 		}
 	}
@@ -156,7 +160,8 @@ func generate(seed uint64, w *world) (h history, err error) {
 			}
 		}
 		for len(h) < length && w.err == nil {
-			if try(tickets[random.IntN(len(tickets))]); (w.sidecar == nil || !w.sidecar.watching()) && random.IntN(30) == 0 {
+			try(tickets[random.IntN(len(tickets))])
+			if (w.sidecar == nil || !w.sidecar.watching()) && random.IntN(30) == 0 {
 				try(verbNamed("watch"))
 			}
 		}

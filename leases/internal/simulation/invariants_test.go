@@ -218,7 +218,8 @@ func (s *server) checkSettled(otherStalled bool) {
 	w, f := s.world, s.folder()
 	mayPoll, files := s.incomplete > 0, 0
 	for i, file := range f.files {
-		if s.checkSettledRecord(recordNames[i], file); file != nil {
+		s.checkSettledRecord(recordNames[i], file)
+		if file != nil {
 			files++
 			s.expectOurs(&s.seen[i].knowledge, file.version)
 			// No pin is sure to tell when a holder that we cannot see lets go of its lock.
@@ -233,7 +234,8 @@ func (s *server) checkSettled(otherStalled bool) {
 		slices.ContainsFunc(s.processes.pins, func(p *pin) bool { return p.delivered && p.process.hidden }))
 	for _, t := range f.tombstones {
 		displaced := t.used() && f.files[slot(t.Name)] != nil && (f.site == "project" || !w.deadByPID(f, t.version, false))
-		if mayPoll = true; !displaced && !w.policyOf(f).Keep.Stays() {
+		mayPoll = true
+		if !displaced && !w.policyOf(f).Keep.Stays() {
 			w.violated(tombstoneStays, f.path(t.Name))
 		}
 	}

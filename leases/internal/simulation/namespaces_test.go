@@ -134,7 +134,8 @@ func (w *world) killSibling() bool {
 func (ns *namespace) dying() bool { return ns != nil && !ns.diesAt.IsZero() }
 
 func (w *world) setClock(to time.Time) {
-	if w.now = to; w.sibling.dying() && !w.sibling.diesAt.After(to) {
+	w.now = to
+	if w.sibling.dying() && !w.sibling.diesAt.After(to) {
 		w.killSibling()
 	}
 }

@@ -21,7 +21,8 @@ type noteDuties struct {
 // checkNote checks that a note would mislead no sidecar that reads it.
 func (f *fakeFolder) checkNote(name string, n *note) {
 	w, file, path := f.world, f.folder().files[slot(name)], f.folder().path(name)
-	if f.notes.written[slot(name)] = n.sum; w.dryRun {
+	f.notes.written[slot(name)] = n.sum
+	if w.dryRun {
 		w.violated(noteInDryRun, path)
 	}
 	// The new note would hide that from provablyDead.

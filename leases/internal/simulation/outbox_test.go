@@ -56,7 +56,8 @@ func (o *fakeOutbox) writeEvent() bool {
 	if t := e.reclaimed; t != nil && t.nameOnDisk == e.id && !o.gaveUp {
 		t.eventWritten = true
 	}
-	if o.queue = o.queue[1:]; e.done != nil {
+	o.queue = o.queue[1:]
+	if e.done != nil {
 		e.done(!o.gaveUp)
 	}
 	o.offerRoom()

@@ -115,7 +115,8 @@ func (w *world) spawn(p proc) {
 
 // kill leaves the process exiting, until freePIDs.
 func (w *world) kill(p *proc) {
-	if p.dead = true; w.sidecar != nil {
+	p.dead = true
+	if w.sidecar != nil {
 		w.sidecar.processes.noticeExit(p)
 	}
 }
@@ -131,7 +132,8 @@ func (w *world) reusePID(p *proc) {
 	successor := *p
 	successor.twin = false
 	w.kill(p)
-	if w.freePIDs(); !p.namespace.dying() {
+	w.freePIDs()
+	if !p.namespace.dying() {
 		w.spawn(successor)
 	}
 }
@@ -201,7 +203,8 @@ func (f *fakeProcesses) Confirm(id process.Identity, l worker.Listener) bool {
 
 func (f *fakeProcesses) Unpin(id process.Identity, l worker.Listener) {
 	if p := f.pinOf(id); p != nil {
-		if p.listeners = slices.DeleteFunc(p.listeners, func(other worker.Listener) bool { return other == l }); len(p.listeners) == 0 {
+		p.listeners = slices.DeleteFunc(p.listeners, func(other worker.Listener) bool { return other == l })
+		if len(p.listeners) == 0 {
 			f.remove(p)
 		}
 	}

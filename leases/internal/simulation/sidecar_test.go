@@ -58,10 +58,12 @@ func (s *sidecar) serving(f *folder) *server { return s.servers[slices.Index(s.w
 
 func (w *world) policyOf(f *folder) lifecycle.Policy {
 	policy := f.policy
-	if policy.Notes = !w.dryRun; w.dryRun {
+	policy.Notes = !w.dryRun
+	if w.dryRun {
 		policy.Keep.Why = lifecycle.DryRun
 	}
-	if policy.PollInterval = pollInterval; store.Unguarded(f.format) {
+	policy.PollInterval = pollInterval
+	if store.Unguarded(f.format) {
 		policy.Linger = store.Linger
 	}
 	return policy
@@ -102,7 +104,8 @@ func (w *world) crash() {
 
 func (w *world) killSidecar() {
 	s := w.sidecar
-	if w.sidecar = nil; s == nil {
+	w.sidecar = nil
+	if s == nil {
 		return
 	}
 	// A listing has a goroutine, which only its worker can end. It does so in a copy
@@ -130,7 +133,8 @@ func (s *server) step() bool {
 	if w.err != nil || s.folder().stalled || !s.woken && (s.due.IsZero() || s.due.After(w.now)) || s.shared.Once && s.reached(task.Settled) {
 		return false
 	}
-	if s.woken, s.stepping = false, s; s.worker.Step(w.now) {
+	s.woken, s.stepping = false, s
+	if s.worker.Step(w.now) {
 		s.woken = true
 	} else {
 		s.due, _ = s.worker.Rest()
@@ -147,7 +151,8 @@ func (s *sidecar) run() (ran bool) {
 	for range maxSteps {
 		busy := s.processes.deliverExits() || s.processes.deliverSearches() || s.outbox.writeEvent()
 		for _, server := range s.servers {
-			if server.deliverNotices(); server.step() {
+			server.deliverNotices()
+			if server.step() {
 				busy = true
 			}
 		}
@@ -235,7 +240,8 @@ func (w *world) finish() {
 	w.settle()
 	w.killAll()
 	w.sidecar.runFor(settleTime)
-	if w.sidecar.checkSettled(); w.killSibling() {
+	w.sidecar.checkSettled()
+	if w.killSibling() {
 		w.sidecar.runFor(settleTime)
 		w.sidecar.checkSettled()
 	}

@@ -146,7 +146,8 @@ func TestScriptRepeatsItsSeed(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _ = h.replay(stepsInto(&replayed)); !slices.Equal(generated, replayed) {
+		_ = h.replay(stepsInto(&replayed))
+		if !slices.Equal(generated, replayed) {
 			t.Fatalf("seed %d took other steps as a script:\n%v", seed, h)
 		}
 	}

@@ -25,7 +25,8 @@ func (s fakeStore) List() iter.Seq2[store.Listed, error] {
 	s.listing = true
 	return func(yield func(store.Listed, error) bool) {
 		f := s.opened()
-		if s.listing = false; f.faults.list.strikes() {
+		s.listing = false
+		if f.faults.list.strikes() {
 			yield(store.Listed{}, errInjected)
 			return
 		}
@@ -120,14 +121,16 @@ func (s fakeStore) Capture(e store.Entry, a store.Attempt) (store.Tombstone, err
 	w.reached.addReason(reason)
 
 	racers := f.racers
-	if f.racers = nil; len(racers) > 0 {
+	f.racers = nil
+	if len(racers) > 0 {
 		w.publish(f, e.Name, w.compose(f, racers[:1], "bare"))
 	} else {
 		s.notes.obsolete[slot(e.Name)] = f.notes[slot(e.Name)]
 	}
 	t := &tombstone{file: f.files[slot(e.Name)], Tombstone: name, nameOnDisk: name.File(), captured: w.now}
 	f.tombstones = append(f.tombstones, t)
-	if w.setName(f, e.Name, nil); len(racers) > 1 {
+	w.setName(f, e.Name, nil)
+	if len(racers) > 1 {
 		w.publish(f, e.Name, w.compose(f, racers[1:], "bare"))
 	}
 	return s.adoptIfDead(t, s.putBackIfUsed(t))
@@ -208,7 +211,8 @@ func (s fakeStore) Delete(name *store.Tombstone) error {
 	if err := s.putBackIfUsed(t); err != nil {
 		return err
 	}
-	if s.checkDeletion(t); f.format.Kind == "directory" && t.Reason != spent {
+	s.checkDeletion(t)
+	if f.format.Kind == "directory" && t.Reason != spent {
 		t.Reason, name.Reason = spent, spent
 		t.nameOnDisk = t.File()
 		f.renames++

@@ -120,7 +120,8 @@ func (f *Folder) reserveFile(name string, access dirfd.Access) (dirfd.File, erro
 	case err != nil, file.Sharing == dirfd.Reserved:
 		return file, err
 	}
-	if file.Close(); file.Sharing == dirfd.InUse {
+	file.Close()
+	if file.Sharing == dirfd.InUse {
 		err = ErrLocked
 	}
 	return dirfd.File{}, err
@@ -148,7 +149,8 @@ func (s *companionSet) moveAside(record Entry) error {
 		if err == nil {
 			err = c.in.Dir.Rename(c.aside.Name, c.aside.File())
 		}
-		if c.moved = err == nil; c.moved {
+		c.moved = err == nil
+		if c.moved {
 			err = c.verifyAside()
 		} else {
 			c.in.deleteNameFile(c.aside)

@@ -35,7 +35,8 @@ func TestASuccessorsCompanionThatWeCaughtIsPutBack(t *testing.T) {
 	b.must(set.find(e, time.Time{}))
 	b.must(os.WriteFile(filepath.Join(b.path, "a.port"), []byte("new"), 0o600))
 	err := set.moveAside(e)
-	if set.finish(err); !errors.Is(err, ErrChanged) {
+	set.finish(err)
+	if !errors.Is(err, ErrChanged) {
 		t.Fatalf("got %v", err)
 	}
 	b.holds("a.pid", "a.port")
@@ -71,7 +72,8 @@ func TestWildcardCompanionsOfManyRecordsShareListings(t *testing.T) {
 		b.must(b.Delete(&tombstone))
 		listings[b.listings[b.Path].began] = true
 	}
-	if b.holds(); len(listings) > len(entries)/2 {
+	b.holds()
+	if len(listings) > len(entries)/2 {
 		t.Errorf("the folder was listed %d times", len(listings))
 	}
 }

@@ -157,7 +157,8 @@ func (f *Folder) settleAsides(format *formats.Format, marker string) (failure er
 }
 
 func (f *Folder) parseAside(file string) (aside Tombstone, ok bool) {
-	if aside, ok = splitTombstone(file); !ok || aside.Reason != setAside {
+	aside, ok = splitTombstone(file)
+	if !ok || aside.Reason != setAside {
 		return aside, false
 	}
 	if aside.Name == "" {

@@ -172,7 +172,8 @@ func namesIn(folder string) (names []string, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if names = append(names, name); len(names) > MaxEntries {
+		names = append(names, name)
+		if len(names) > MaxEntries {
 			return nil, ErrTooMany
 		}
 	}

@@ -122,7 +122,8 @@ func (d *deletion) empty(dir *dirfd.Dir, depth int) (left error) {
 		}
 		if why := d.mayDelete(name); why != nil {
 			left = cmp.Or(left, why)
-		} else if more = len(names) >= d.budget; more {
+		} else if len(names) >= d.budget {
+			more = true
 			break
 		} else {
 			names = append(names, name)

@@ -85,7 +85,8 @@ func (f *Folder) List() iter.Seq2[Listed, error] {
 				t.Name, tombstone = record, true
 			}
 			if !tombstone {
-				if entries++; entries > MaxEntries {
+				entries++
+				if entries > MaxEntries {
 					err = ErrTooMany
 				}
 			}

@@ -79,7 +79,8 @@ func (f *Folder) look(name string, access dirfd.Access) (s snapshot, err error) 
 		s.entry = s.file
 	}
 	if errors.Is(err, dirfd.ErrKind) {
-		if s.entry, err = f.Dir.Stat(name); err == nil {
+		s.entry, err = f.Dir.Stat(name)
+		if err == nil {
 			// A plain entry of another kind is something else of the program's.
 			if s.entry.Kind == dirfd.Regular || s.entry.Kind == dirfd.Directory {
 				return s, ErrAbsent
@@ -93,7 +94,8 @@ func (f *Folder) look(name string, access dirfd.Access) (s snapshot, err error) 
 	if err != nil {
 		s.problem, s.err = err.Error(), err
 		// For its age. One that went while we read it is not unreadable.
-		if s.entry, err = f.Dir.Stat(name); errors.Is(err, fs.ErrNotExist) {
+		s.entry, err = f.Dir.Stat(name)
+		if errors.Is(err, fs.ErrNotExist) {
 			return s, ErrAbsent
 		}
 	}
@@ -148,21 +150,24 @@ func (s *snapshot) readFile(parent *dirfd.Dir, name string, access dirfd.Access)
 }
 
 func (s *snapshot) read(file dirfd.File) (err error) {
-	if s.file, s.opened = file.Info, file; file.Sharing != dirfd.Reserved {
+	s.file, s.opened = file.Info, file
+	if file.Sharing != dirfd.Reserved {
 		defer file.Close()
 	}
 	if file.Size > maxRecord {
 		s.problem, s.unread = fmt.Sprintf("the record has %d bytes, over the limit of 4 MiB", file.Size), true
 		return nil
 	}
-	if s.content, err = file.Content(); err == nil && int64(len(s.content)) != file.Size {
+	s.content, err = file.Content()
+	if err == nil && int64(len(s.content)) != file.Size {
 		s.problem = "the record changed while it was being read"
 	}
 	return err
 }
 
 func (s *snapshot) readLink(parent *dirfd.Dir, name string) (err error) {
-	if s.entry, err = parent.Stat(name); err != nil {
+	s.entry, err = parent.Stat(name)
+	if err != nil {
 		return err
 	}
 	if s.entry.Kind != dirfd.Symlink {

@@ -53,7 +53,8 @@ func (f *Folder) DeleteLeftovers(dead func(Entry) bool) {
 	var leftovers []string
 	seen := 0
 	for name, err := range f.Dir.Names() {
-		if seen++; err != nil || seen > 4096 {
+		seen++
+		if err != nil || seen > 4096 {
 			break
 		}
 		if strings.HasPrefix(name, Prefix) {

@@ -64,7 +64,8 @@ func (f *Folder) freeName(t Tombstone, s *snapshot, g guard) (Tombstone, error) 
 
 	// 4. Free the name, unless we were frozen for so long that the guard may
 	// have been broken.
-	if err = ErrBusy; !g.overdue() {
+	err = ErrBusy
+	if !g.overdue() {
 		err = f.Dir.Rename(t.Name, t.File())
 	}
 	if errors.Is(err, fs.ErrExist) { // another sidecar has captured it, and the name file is theirs too

@@ -57,7 +57,8 @@ func (b testFolder) holds(want ...string) {
 		b.must(err)
 		got = append(got, name)
 	}
-	if slices.Sort(got); !slices.Equal(got, want) {
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
 		b.t.Fatalf("the folder holds %q, want %q", got, want)
 	}
 }
@@ -123,7 +124,8 @@ func TestAGuardThatWasBrokenIsNotDropped(t *testing.T) {
 	b.must(os.Chtimes(filepath.Join(b.path, "g"), later, later))
 	g.drop()
 	b.holds("g")
-	if g.taken = g.taken.Add(-2 * guardLife); !g.overdue() {
+	g.taken = g.taken.Add(-2 * guardLife)
+	if !g.overdue() {
 		t.Fatal("an old guard is still trusted")
 	}
 }

@@ -48,7 +48,8 @@ func TestVersion1TombstoneNames(t *testing.T) {
 		if !ok || parsed.Reason != c.reason || parsed.Sum.String() != id {
 			t.Errorf("%s parses as %+v, %v", c.want, parsed, ok)
 		}
-		if parsed.Name = c.name; parsed.File() != c.want || parsed.nameFile() != ".leasereap-"+id+".name" {
+		parsed.Name = c.name
+		if parsed.File() != c.want || parsed.nameFile() != ".leasereap-"+id+".name" {
 			t.Errorf("got %s and %s, want %s", parsed.File(), parsed.nameFile(), c.want)
 		}
 	}

@@ -43,7 +43,8 @@ func (t *Table) viewOnce(op func(*database) error) error {
 		return err
 	}
 	if t.reader == nil {
-		if t.reader, err = openSnapshot(&t.snapshot, t.Format); err != nil {
+		t.reader, err = openSnapshot(&t.snapshot, t.Format)
+		if err != nil {
 			return err
 		}
 	}
@@ -61,7 +62,8 @@ func (t *Table) update(op func(*database) error) error {
 		return err
 	}
 	if t.writer == nil {
-		if t.writer, err = openLocking(t.Path, t.Format); err != nil {
+		t.writer, err = openLocking(t.Path, t.Format)
+		if err != nil {
 			return explain(err, t.Format)
 		}
 	}

@@ -51,7 +51,8 @@ var pageSeed = maphash.MakeSeed()
 // only if what query read was right.
 func (s *dbSnapshot) run(files databaseFiles, query func() error) (err error) {
 	s.files = files
-	if s.main, err = files.open("", os.O_RDONLY); err != nil {
+	s.main, err = files.open("", os.O_RDONLY)
+	if err != nil {
 		return err
 	}
 	defer func() {
@@ -71,7 +72,8 @@ func (s *dbSnapshot) run(files databaseFiles, query func() error) (err error) {
 	// within one step of the main file's mtime, and leave its header as it was.
 	if err == nil && (!intact || !hadWAL) {
 		// SQLite calls a page beyond the size corrupt, without reading it.
-		if intact = (queryErr == nil || size == s.size) && s.readsRepeat(); intact {
+		intact = (queryErr == nil || size == s.size) && s.readsRepeat()
+		if intact {
 			intact, err = s.advance()
 		}
 	}
@@ -103,7 +105,8 @@ func (s *dbSnapshot) advance() (intact bool, err error) {
 	if after.id != s.files.id {
 		return false, errBeingWritten
 	}
-	if s.size = after.size; s.wal.last.number > 0 {
+	s.size = after.size
+	if s.wal.last.number > 0 {
 		s.size = int64(s.wal.pages) * s.wal.header.pageSize()
 	}
 	if !hadWAL {
@@ -116,7 +119,8 @@ func (s *dbSnapshot) advance() (intact bool, err error) {
 func (s *dbSnapshot) indexWAL() (same bool, err error) {
 	s.closeWAL()
 	if s.version.size > 0 { // SQLite discards an empty database's WAL
-		if s.walFile, err = s.files.openIfExists(walSuffix); err != nil {
+		s.walFile, err = s.files.openIfExists(walSuffix)
+		if err != nil {
 			return false, err
 		}
 	}
@@ -124,9 +128,11 @@ func (s *dbSnapshot) indexWAL() (same bool, err error) {
 		s.wal = walIndex{}
 		return false, nil
 	}
-	if same = s.wal.describes(s.walFile); !same {
+	same = s.wal.describes(s.walFile)
+	if !same {
 		s.wal = walIndex{frames: map[uint32]uint32{}}
-		if s.wal.header, err = readWALHeader(s.walFile); !s.wal.exists() {
+		s.wal.header, err = readWALHeader(s.walFile)
+		if !s.wal.exists() {
 			return false, err
 		}
 	}
@@ -176,7 +182,8 @@ func (s *dbSnapshot) readsRepeat() bool {
 	for i, before := range s.reads {
 		buf = slices.Grow(buf[:0], before.length)[:before.length]
 		var err error
-		if s.reads[i], err = s.readPage(buf, before.offset); err != nil || s.reads[i].hash != before.hash {
+		s.reads[i], err = s.readPage(buf, before.offset)
+		if err != nil || s.reads[i].hash != before.hash {
 			return false
 		}
 	}

@@ -182,7 +182,8 @@ func (db *database) keys() (keys []string, err error) {
 		if len(key) > maxKey {
 			return errLargeKey
 		}
-		if keys = append(keys, key); len(keys) > store.MaxEntries {
+		keys = append(keys, key)
+		if len(keys) > store.MaxEntries {
 			return store.ErrTooMany
 		}
 		return nil

@@ -117,7 +117,8 @@ func (t *Table) entry(im image) (store.Entry, error) {
 
 func (t *Table) read(key string) (e store.Entry, r row, err error) {
 	err = t.view(func(db *database) (err error) {
-		if r, err = db.row(key); err == nil {
+		r, err = db.row(key)
+		if err == nil {
 			e, err = t.entry(image{key, r.json(db.columns)})
 		}
 		return err

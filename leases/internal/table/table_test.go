@@ -58,7 +58,8 @@ const insertB = "INSERT INTO terminal_sessions (id) VALUES ('b')"
 func wantKeys(t *testing.T, table *Table, want ...string) {
 	t.Helper()
 	got, err := listKeys(table)
-	if slices.Sort(got); err != nil || !slices.Equal(got, want) {
+	slices.Sort(got)
+	if err != nil || !slices.Equal(got, want) {
 		t.Errorf("got the keys %q, %v; want %q", got, err, want)
 	}
 }
@@ -118,7 +119,8 @@ func TestCodevTableReadNeitherBlocksAWriterNorMissesItsCommit(t *testing.T) {
 			noError(t, table.view(func(db *database) error {
 				seen = nil
 				return db.query(db.listing, nil, func(stmt *sqlite3.Stmt) error {
-					if seen = append(seen, stmt.ColumnText(0)); !committed {
+					seen = append(seen, stmt.ColumnText(0))
+					if !committed {
 						committed = true
 						noError(t, program.Exec(insertB))
 					}
@@ -205,7 +207,8 @@ func TestCodevTableRepeatsOnlyASpoiledRead(t *testing.T) {
 			noError(t, err)
 			attempts := 0
 			counts, err := countPIDs(table, func() {
-				if attempts++; attempts == 1 {
+				attempts++
+				if attempts == 1 {
 					noError(t, program.Exec(c.during))
 					noError(t, os.Chtimes(table.Path, time.Time{}, info.ModTime())) // as a coarse clock leaves it
 				}

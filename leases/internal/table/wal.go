@@ -128,7 +128,8 @@ func (w *walIndex) scan(file *os.File) error {
 		if len(pending) == 0 {
 			first = frame
 		}
-		if pending[page] = number; pagesAfterCommit != 0 {
+		pending[page] = number
+		if pagesAfterCommit != 0 {
 			maps.Copy(w.frames, pending)
 			pending = map[uint32]uint32{}
 			w.first, w.last = first, frame

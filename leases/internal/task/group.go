@@ -134,7 +134,8 @@ func (g *Group) setBusy(t *Task, busy bool) {
 		return
 	}
 	t.checked = t.progress() - 1
-	if g.busy[t] = true; !g.checking {
+	g.busy[t] = true
+	if !g.checking {
 		g.checking = true
 		g.timer.Reset(checkPeriod)
 	}
@@ -162,7 +163,8 @@ func (g *Group) check() {
 			g.onStall(t.Subject)
 		}
 	}
-	if g.checking = len(g.busy) > 0; g.checking {
+	g.checking = len(g.busy) > 0
+	if g.checking {
 		g.timer.Reset(checkPeriod)
 	}
 }

@@ -22,14 +22,17 @@ func TestGroupStopsWaitingForManyTasksThatHang(t *testing.T) {
 			task.Expect(Judged)
 			task.Wake()
 		}
-		if time.Sleep(StallTime); g.Reached(Judged) {
+		time.Sleep(StallTime)
+		if g.Reached(Judged) {
 			t.Error("it did not wait")
 		}
-		if time.Sleep(2 * StallTime); !g.Reached(Judged) || len(g.Stalled()) != maxRunning {
+		time.Sleep(2 * StallTime)
+		if !g.Reached(Judged) || len(g.Stalled()) != maxRunning {
 			t.Errorf("reached %v, stalled %q", g.Reached(Judged), g.Stalled())
 		}
 		close(answer)
-		if synctest.Wait(); len(g.Stalled()) > 0 {
+		synctest.Wait()
+		if len(g.Stalled()) > 0 {
 			t.Errorf("still stalled: %q", g.Stalled())
 		}
 	})

@@ -52,10 +52,12 @@ type Waiter struct {
 
 // Judge judges the record as it was just read.
 func (w *Waiter) Judge(e store.Entry) leases.Verdict {
-	if w.entry = e; w.record.State&lifecycle.Named == 0 {
+	w.entry = e
+	if w.record.State&lifecycle.Named == 0 {
 		w.record = lifecycle.NewRecord(e.Name)
 	}
-	if w.feed(lifecycle.Input{Kind: lifecycle.Recheck}); w.record.State == lifecycle.Dead { // its container is ending
+	w.feed(lifecycle.Input{Kind: lifecycle.Recheck})
+	if w.record.State == lifecycle.Dead { // its container is ending
 		time.Sleep(time.Until(w.record.Due))
 		w.feed(lifecycle.Input{Kind: lifecycle.Timer})
 	}
@@ -88,7 +90,8 @@ func (w *Waiter) act(a lifecycle.Action) lifecycle.Input {
 		}
 		facts := evidence.Gather(r.Record, w.Folder.Survey(&r.Entry, w.Site, w.lock), r.History)
 		partial := lifecycle.Partial(r.Record, facts)
-		if w.lock = facts.Lock; partial && a.Kind == lifecycle.Search {
+		w.lock = facts.Lock
+		if partial && a.Kind == lifecycle.Search {
 			evidence.ScanContainers().Add(&facts, r.Record, r.History)
 		}
 		return lifecycle.Input{Kind: lifecycle.Evidence, Facts: &facts, Partial: partial && a.Kind == lifecycle.Gather}

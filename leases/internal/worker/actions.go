@@ -42,7 +42,8 @@ func (w *Worker) read(r *record) {
 	// A directory is read again once its watch has begun, or an edit between the two
 	// would be missed. Each read renews the watch: the name may be a new directory's.
 	editable := errors.Is(err, store.ErrSkipped) || err == nil && e.Format.Record != "" && (e.Problem != "" || !e.Format.Atomic)
-	if w.watchInside(r, editable); editable && !w.shared.Once {
+	w.watchInside(r, editable)
+	if editable && !w.shared.Once {
 		e, terms, err = w.folder.Read(r.Name)
 	}
 	switch {
@@ -154,7 +155,8 @@ func (w *Worker) report(r *record, a lifecycle.Action) {
 	}
 	var done func(written bool)
 	if t := r.tombstone; t != nil {
-		if n.Entry, n.Tombstone = &t.Entry, true; a.Report != lifecycle.ReportFailure {
+		n.Entry, n.Tombstone = &t.Entry, true
+		if a.Report != lifecycle.ReportFailure {
 			n.Reason, done = t.Reason, func(written bool) { w.written(r, written) }
 		}
 	}

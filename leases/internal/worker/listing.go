@@ -45,7 +45,8 @@ type listing struct {
 // listAt schedules a listing, unless one is due sooner.
 func (w *Worker) listAt(at time.Time, known lifecycle.InputKind) {
 	l := &w.listing
-	if l.dueKnown = max(l.dueKnown, known); l.due.IsZero() || at.Before(l.due) {
+	l.dueKnown = max(l.dueKnown, known)
+	if l.due.IsZero() || at.Before(l.due) {
 		l.due = at
 	}
 }
@@ -113,7 +114,8 @@ func (w *Worker) listSome() {
 		default:
 			isNew := w.records[found.Name] == nil
 			r := w.named(found.Name)
-			if r.listed = l.count; isNew {
+			r.listed = l.count
+			if isNew {
 				r.arrived = l.done
 				w.enqueueListed(r, lifecycle.Changed)
 			} else if l.known != 0 && (!fromPoll || !r.postponeRead()) {
@@ -125,7 +127,8 @@ func (w *Worker) listSome() {
 }
 
 func (w *Worker) enqueueListed(r *record, input lifecycle.InputKind) {
-	if w.enqueue(r, input); w.listing.inPass {
+	w.enqueue(r, input)
+	if w.listing.inPass {
 		w.pass.add(r)
 	}
 }
@@ -210,7 +213,8 @@ func (w *Worker) listingFailed(err error) {
 	case inDatabase && !w.shared.Once && waited < lifecycle.SettleTime: // a new one may not have its tables yet
 		limit = lifecycle.BusyRetry
 	default:
-		if l.failing = true; l.firstFailure() {
+		l.failing = true
+		if l.firstFailure() {
 			path, source := w.folder.Describe()
 			w.shared.Outbox.FolderFailed(path, source, err)
 		}

@@ -23,7 +23,8 @@ func (w *Worker) queueNote(r *record, owners []process.Identity) {
 // nameFreed follows the removal of a record, by us or by its program. One that we
 // remove may have a note on an earlier version, which no Survey shows.
 func (w *Worker) nameFreed(r *record) {
-	if r.freed = true; r.noted || r.tombstone != nil {
+	r.freed = true
+	if r.noted || r.tombstone != nil {
 		w.notes = append(w.notes, noteJob{name: r.Name})
 	}
 }

@@ -72,7 +72,8 @@ func (o *Owners) deliver(exit process.Exit) {
 	for _, l := range p.listeners {
 		l.Exited(exit)
 	}
-	if p.exited = true; exit.Unsure { // it may be alive, and pinned again
+	p.exited = true
+	if exit.Unsure { // it may be alive, and pinned again
 		delete(o.pins, exit.Identity)
 		o.watcher.Unwatch(exit.Identity)
 	} else {
@@ -119,7 +120,8 @@ func (o *Owners) Unpin(id process.Identity, l Listener) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	p, pinned := o.pins[id]
-	if p.listeners = slices.DeleteFunc(p.listeners, func(other Listener) bool { return other == l }); len(p.listeners) > 0 {
+	p.listeners = slices.DeleteFunc(p.listeners, func(other Listener) bool { return other == l })
+	if len(p.listeners) > 0 {
 		o.pins[id] = p
 	} else if pinned {
 		delete(o.pins, id)
@@ -139,7 +141,8 @@ func (*Owners) Gather(r leases.Record, survey leases.Facts, h lifecycle.History)
 func (o *Owners) Search(found func(Search)) {
 	o.searchMu.Lock()
 	defer o.searchMu.Unlock()
-	if o.searchers = append(o.searchers, found); !o.scanning {
+	o.searchers = append(o.searchers, found)
+	if !o.scanning {
 		o.scanning = true
 		go o.scan()
 	}
@@ -164,7 +167,8 @@ func (o *Owners) scan() {
 // Close closes the watcher.
 func (o *Owners) Close() {
 	close(o.done)
-	if o.running.Wait(); o.watcher != nil {
+	o.running.Wait()
+	if o.watcher != nil {
 		o.watcher.Close()
 	}
 }

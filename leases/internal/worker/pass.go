@@ -99,7 +99,8 @@ func (b *backlog) add(w *Worker, r *record) {
 func (b *backlog) resume(w *Worker) {
 	for _, r := range b.records {
 		r.deferred = false
-		if w.enqueue(r, lifecycle.Recheck); w.shared.Once && r.State != lifecycle.Gone {
+		w.enqueue(r, lifecycle.Recheck)
+		if w.shared.Once && r.State != lifecycle.Gone {
 			w.pass.add(r)
 		}
 	}

@@ -82,7 +82,8 @@ func (w *Worker) pin(r *record) lifecycle.Input {
 	}
 	for _, id := range old {
 		if sharers := w.pinned[id]; sharers != nil && !slices.Contains(wanted, id) {
-			if w.pinned[id] = slices.DeleteFunc(sharers, func(other *record) bool { return other == r }); len(w.pinned[id]) == 0 {
+			w.pinned[id] = slices.DeleteFunc(sharers, func(other *record) bool { return other == r })
+			if len(w.pinned[id]) == 0 {
 				delete(w.pinned, id)
 				w.shared.Processes.Unpin(id, &w.Mailbox)
 				w.discardExit(id)
@@ -128,7 +129,8 @@ func (w *Worker) takeExit(r *record, exit *process.Exit) bool {
 	if i < 0 || slices.Contains(w.pinned[exit.Identity], r) {
 		return false
 	}
-	if r.pins = slices.Delete(r.pins, i, i+1); !exit.Unsure {
+	r.pins = slices.Delete(r.pins, i, i+1)
+	if !exit.Unsure {
 		r.exit = exit
 	}
 	return true
@@ -166,7 +168,8 @@ func (s *searches) used(r *record) {
 	if r.search == s.count {
 		r.search = 0
 	}
-	if s.unused--; s.unused == 0 {
+	s.unused--
+	if s.unused == 0 {
 		s.result = nil
 	}
 }

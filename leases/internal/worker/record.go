@@ -122,7 +122,8 @@ func (w *Worker) feed(r *record, in lifecycle.Input) {
 	if wasNamed && r.State&lifecycle.Named == 0 {
 		delete(w.records, r.Name)
 		w.useProject(r, "")
-		if w.watchInside(r, false); !r.dropped {
+		w.watchInside(r, false)
+		if !r.dropped {
 			w.nameFreed(r)
 		}
 	}
@@ -168,7 +169,8 @@ func (w *Worker) fileTombstone(r *record) {
 	if w.tombstones[r.file] == r {
 		delete(w.tombstones, r.file)
 	}
-	if r.file = file; file != "" {
+	r.file = file
+	if file != "" {
 		if older := w.tombstones[file]; older != nil { // it was put back, and is captured again
 			w.drop(older)
 		}
@@ -224,7 +226,8 @@ type insideWatch struct {
 func (w *Worker) watchInside(r *record, wanted bool) {
 	if old := r.inside; old != nil {
 		defer old.cancel() // after the new watch has begun
-		if r.inside = nil; !old.complete {
+		r.inside = nil
+		if !old.complete {
 			w.listing.unwatched--
 		}
 	}
@@ -233,7 +236,8 @@ func (w *Worker) watchInside(r *record, wanted bool) {
 	}
 	name := r.Name
 	r.inside = &insideWatch{}
-	if r.inside.cancel, r.inside.complete = w.folder.WatchInside(name, func() { w.changed(name, true) }); !r.inside.complete {
+	r.inside.cancel, r.inside.complete = w.folder.WatchInside(name, func() { w.changed(name, true) })
+	if !r.inside.complete {
 		w.listing.unwatched++
 		w.schedulePoll()
 	}

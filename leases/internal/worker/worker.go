@@ -223,7 +223,8 @@ func (w *Worker) updateUse() {
 func pop[T any](queue *[]T) T {
 	var zero T
 	first := (*queue)[0]
-	if (*queue)[0], *queue = zero, (*queue)[1:]; len(*queue) == 0 {
+	(*queue)[0], *queue = zero, (*queue)[1:]
+	if len(*queue) == 0 {
 		*queue = nil
 	}
 	return first

@@ -92,7 +92,8 @@ func build() (string, error) {
 	}
 	root := filepath.Dir(strings.TrimSpace(string(gomod)))
 	noteSources(root)
-	if buildDir, err = sharedTempDir(); err != nil {
+	buildDir, err = sharedTempDir()
+	if err != nil {
 		return "", err
 	}
 	race, cgo := "-race=false", "CGO_ENABLED=0"

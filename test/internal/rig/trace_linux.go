@@ -50,7 +50,8 @@ func (tr *Trace) Calls(pattern string) (calls []string) {
 		if _, rest, ok := strings.Cut(call, " resumed>"); ok {
 			call = unfinished[thread] + rest
 		}
-		if call = strings.TrimSpace(call); matches(call) {
+		call = strings.TrimSpace(call)
+		if matches(call) {
 			calls = append(calls, call)
 		}
 	}

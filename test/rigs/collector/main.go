@@ -17,10 +17,12 @@ import (
 
 func factories() (f otelcol.Factories, err error) {
 	f.Telemetry = telemetry.NewFactory(func() component.Config { return &struct{}{} })
-	if f.Extensions, err = otelcol.MakeFactoryMap(filestorage.NewFactory()); err != nil {
+	f.Extensions, err = otelcol.MakeFactoryMap(filestorage.NewFactory())
+	if err != nil {
 		return f, err
 	}
-	if f.Receivers, err = otelcol.MakeFactoryMap(filelogreceiver.NewFactory()); err != nil {
+	f.Receivers, err = otelcol.MakeFactoryMap(filelogreceiver.NewFactory())
+	if err != nil {
 		return f, err
 	}
 	f.Exporters, err = otelcol.MakeFactoryMap(debugexporter.NewFactory())

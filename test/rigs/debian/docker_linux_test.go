@@ -183,7 +183,8 @@ func (s *service) recreate(siblings ...*output) {
 	old := s.hostname
 	s.kill()
 	s.compose("up", "-d", "--force-recreate")
-	if s.inspect(); s.hostname == old {
+	s.inspect()
+	if s.hostname == old {
 		s.t.Fatalf("the new container is also called %s", old)
 	}
 	s.wantStarted()

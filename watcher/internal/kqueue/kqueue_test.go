@@ -41,7 +41,8 @@ func (k *fake) Add(pid int, serial uint64, status bool) error {
 	if k.refuse != nil && k.refuse(status) != nil {
 		return k.refuse(status)
 	}
-	if k.notes[pid] = serial; k.afterAdd != nil {
+	k.notes[pid] = serial
+	if k.afterAdd != nil {
 		k.afterAdd()
 	}
 	return nil

@@ -118,7 +118,8 @@ func (p *pidfds) add(id process.Identity, fd int) error {
 	case id.Start != 0:
 		return errors.New("the process became hidden from us before its identity could be confirmed")
 	}
-	if p.serial++; p.serial == 32 {
+	p.serial++
+	if p.serial == 32 {
 		p.growDescriptorTable(fd)
 	}
 	event := unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLONESHOT, Fd: int32(fd), Pad: p.serial}

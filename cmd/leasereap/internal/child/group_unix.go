@@ -51,7 +51,8 @@ func listenToGroup(signals []os.Signal) *groupListener {
 	}
 	defer writeEnd.Close()
 	l.shell.Dir, l.shell.Env, l.shell.Stdout = "/", []string{"script=" + listenerScript, numbers}, writeEnd
-	if l.asks, err = l.shell.StdinPipe(); err != nil || system.Adapt(l.shell).Start() != nil {
+	l.asks, err = l.shell.StdinPipe()
+	if err != nil || system.Adapt(l.shell).Start() != nil {
 		output.Close()
 		return nil
 	}
@@ -68,7 +69,8 @@ func (l *groupListener) catchUp() bool {
 	_, err := io.WriteString(l.asks, "\n")
 	for err == nil {
 		var line string
-		if line, err = l.answers.ReadString('\n'); line == "\n" {
+		line, err = l.answers.ReadString('\n')
+		if line == "\n" {
 			return true
 		}
 		number, _ := strconv.Atoi(strings.TrimSpace(line))

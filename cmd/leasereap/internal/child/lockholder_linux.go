@@ -32,7 +32,8 @@ func (p *pausedChild) startChild(child *exec.Cmd, lock *os.File) error {
 	}
 	becomeSubreaper() // so that the command is ours if the lock holder is killed
 	err = startLockHolder(child, writeEnd, lock)
-	if writeEnd.Close(); err != nil {
+	writeEnd.Close()
+	if err != nil {
 		reports.Close()
 		return err
 	}

@@ -62,7 +62,8 @@ func (p *pausedChild) startDirectly(child *exec.Cmd, lock *os.File) error {
 func (p *pausedChild) resume() { _, _ = p.resumePipe.Write([]byte{1}) } // if the child has died, wait reports it
 
 func (p *pausedChild) wait() ExitError {
-	if p.waited = true; p.reports != nil {
+	p.waited = true
+	if p.reports != nil {
 		return p.readExit()
 	}
 	return exitOf(p.child)
@@ -79,7 +80,8 @@ func (p *pausedChild) awaitDescendantsIfUnlocked() {
 // close ends the helper processes. A child that was never resumed exits when its
 // pipe closes.
 func (p *pausedChild) close() {
-	if p.resumePipe.Close(); p.process != nil && !p.waited {
+	p.resumePipe.Close()
+	if p.process != nil && !p.waited {
 		_ = p.wait()
 	}
 	if p.child != nil && !p.left {

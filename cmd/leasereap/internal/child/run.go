@@ -29,10 +29,12 @@ func RunWhenReady(argv []string, prepare func(ctx context.Context, run func()) e
 		relay := newRelay()
 		defer relay.close()
 		relay.awaitReady()
-		if notStarted = stopListening(); notStarted != nil {
+		notStarted = stopListening()
+		if notStarted != nil {
 			return
 		}
-		if command, notStarted = startForeground(program, argv); notStarted == nil {
+		command, notStarted = startForeground(program, argv)
+		if notStarted == nil {
 			relay.during(command.Process, func() { awaitExit(command) })
 		}
 	})

@@ -24,7 +24,8 @@ func (c *Config) HasSources() bool { return len(c.sources) > 0 }
 // DefaultSources returns the sources of a command that names none. A preset whose
 // default path does not apply here (entire, outside a git repository) is left out.
 func (c *Config) DefaultSources() (sources []reaper.Source, err error) {
-	if sources = slices.Clone(c.sources); !c.ServesDefaults() {
+	sources = slices.Clone(c.sources)
+	if !c.ServesDefaults() {
 		return sources, nil
 	}
 	for _, f := range c.usable() {

@@ -122,10 +122,12 @@ func (c *Config) sourcesOf(t sourceTable) (sources []reaper.Source, err error) {
 	s := reaper.Source{
 		Name: t.Name, Action: t.Action, Grace: (*time.Duration)(t.Grace), ExpireUnknownAfter: time.Duration(t.ExpireUnknownAfter),
 	}
-	if s.SharedPIDSpace, err = parseChoice("pid_space", t.PIDSpace, "auto", "shared"); err != nil {
+	s.SharedPIDSpace, err = parseChoice("pid_space", t.PIDSpace, "auto", "shared")
+	if err != nil {
 		return nil, err
 	}
-	if s.AnyContents, err = parseChoice("contents", t.Contents, "expected", "any"); err != nil {
+	s.AnyContents, err = parseChoice("contents", t.Contents, "expected", "any")
+	if err != nil {
 		return nil, err
 	}
 	if h := t.Hook; h != nil {
@@ -133,7 +135,8 @@ func (c *Config) sourcesOf(t sourceTable) (sources []reaper.Source, err error) {
 			return nil, errors.New(`hook.command: expected a program and its arguments, such as ["logger", "-t", "leases"]`)
 		}
 		s.Hook = reaper.Hook{Command: slices.Clone(h.Command), Timeout: time.Duration(h.Timeout), Concurrency: h.Concurrency}
-		if s.Hook.Command[0], err = formats.Expand(h.Command[0]); err != nil {
+		s.Hook.Command[0], err = formats.Expand(h.Command[0])
+		if err != nil {
 			return nil, fmt.Errorf("hook.command: %w", err)
 		}
 		if strings.HasPrefix(h.Command[0], "./") || filepath.Base(s.Hook.Command[0]) != s.Hook.Command[0] {
@@ -141,7 +144,8 @@ func (c *Config) sourcesOf(t sourceTable) (sources []reaper.Source, err error) {
 		}
 	}
 	if t.Format != "" {
-		if s.Format, err = c.format(t.Format); err != nil {
+		s.Format, err = c.format(t.Format)
+		if err != nil {
 			return nil, fmt.Errorf("format: %w", err)
 		}
 	}

@@ -54,7 +54,8 @@ func (r *Resolver) Sources(args []string) ([]reaper.Source, error) {
 					parsed[0] = record
 				}
 			}
-			if sources = append(sources, parsed...); r.Warn != nil && r.OnePass {
+			sources = append(sources, parsed...)
+			if r.Warn != nil && r.OnePass {
 				r.warnIfEmpty(parsed)
 			}
 		}

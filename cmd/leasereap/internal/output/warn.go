@@ -20,7 +20,8 @@ func Say(message string) {
 		prefix = priorityPrefixes["warn"] + prefix
 	}
 	for line := range strings.Lines(message) {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			fmt.Fprintln(os.Stderr, prefix, events.Escape(line))
 		}
 	}

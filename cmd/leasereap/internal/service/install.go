@@ -19,7 +19,8 @@ import (
 // Install writes the definition, and has the manager start the service.
 func (s *Service) Install(definition string) (err error) {
 	if s.options.Manager == "windows" { // schtasks reads only UTF-16
-		if definition, err = utf.UTF16(utf.LittleEndian, utf.UseBOM).NewEncoder().String(definition); err != nil {
+		definition, err = utf.UTF16(utf.LittleEndian, utf.UseBOM).NewEncoder().String(definition)
+		if err != nil {
 			return err
 		}
 	}

@@ -42,7 +42,8 @@ type Service struct {
 func New(o Options) (*Service, error) {
 	s := &Service{options: o, data: templateData{System: o.System}}
 	var err error
-	if s.manager, err = managerFor(o.Manager, &s.data); err != nil {
+	s.manager, err = managerFor(o.Manager, &s.data)
+	if err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -110,7 +111,8 @@ func (s *Service) Definition(w Watch) (string, error) {
 	}
 	data.Command = append(data.Command, w.Args...)
 	if w.HasPaths { // they may be relative
-		if data.Dir, err = os.Getwd(); err != nil {
+		data.Dir, err = os.Getwd()
+		if err != nil {
 			return "", err
 		}
 	}
@@ -122,8 +124,10 @@ func (s *Service) Definition(w Watch) (string, error) {
 }
 
 func (s *Service) program() (path string, err error) {
-	if path = s.options.Program; path == "" {
-		if path, err = system.Executable(); err != nil {
+	path = s.options.Program
+	if path == "" {
+		path, err = system.Executable()
+		if err != nil {
 			return "", err
 		}
 	}

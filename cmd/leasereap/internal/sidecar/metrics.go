@@ -138,7 +138,8 @@ func (s *Sidecar) metricsHandler(o reaper.Options) http.Handler {
 	mux.HandleFunc("GET /healthz", s.serveHealth)
 	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, _ *http.Request) {
 		stats, err := s.health()
-		if s.metrics.flag("leasereap_loop_up", err == nil); err == nil { // or else the gauges keep their last values
+		s.metrics.flag("leasereap_loop_up", err == nil)
+		if err == nil { // or else the gauges keep their last values
 			s.metrics.update(stats)
 		}
 		var page strings.Builder

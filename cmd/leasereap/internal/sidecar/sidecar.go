@@ -62,7 +62,8 @@ func New(options Options) (s *Sidecar, err error) {
 			observe(e)
 		}
 	}
-	if s.Reaper, err = reaper.New(o); err != nil {
+	s.Reaper, err = reaper.New(o)
+	if err != nil {
 		return nil, err
 	}
 	s.stats = s.Stats
@@ -72,7 +73,8 @@ func New(options Options) (s *Sidecar, err error) {
 		}
 	}
 	if f := options.EventFile; f.Path != "" {
-		if s.file, err = events.OpenSharedFile(f.Path, f.MaxSize, f.Keep, f.Access); err != nil {
+		s.file, err = events.OpenSharedFile(f.Path, f.MaxSize, f.Keep, f.Access)
+		if err != nil {
 			return nil, fmt.Errorf("--events: %w", err)
 		}
 		sink = s.file
