@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"os/user"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -19,70 +18,6 @@ func shellOf(cli *rig.CLI) *rig.CLI {
 	shell := *cli
 	shell.Program = []string{"/bin/sh", "-c"}
 	return &shell
-}
-
-func TestScenario39GitsIndexLock(t *testing.T) {
-	t.Parallel()
-	rig.Need(t, "git")
-	cli := rig.NewCLI(t)
-	cli.Env = []string{"GIT_CONFIG_NOSYSTEM=1", `GIT_EDITOR=f() { echo editing $PPID >&2; read line; echo message >"$1"; }; f`}
-	sh := shellOf(cli)
-	sh.Run(`git config --global user.name test; git config --global user.email test@example.org
-		for r in killed editing; do git init -q $r; (cd $r; echo 1 >f; git add f; git commit -qm 1; git worktree add -q ../$r-tree; echo 2 | tee f >../$r-tree/f); done`).Exits(0)
-	commit := func(dir string) *rig.Job {
-		job := sh.Start("cd " + dir + " && exec git commit -qa")
-		rig.Eventually(t, "git's editor", func() bool { return strings.Contains(job.Stderr(), "editing") })
-		return job
-	}
-	for _, c := range []struct{ suffix, lock string }{{"", "%s/.git/index.lock"}, {"-tree", "%s/.git/worktrees/%[1]s-tree/index.lock"}} {
-		editing, killed := commit("editing"+c.suffix), commit("killed"+c.suffix)
-		killed.Kill()
-		killed.CloseStdin()
-		live, stale := home(cli, fmt.Sprintf(c.lock, "editing")), home(cli, fmt.Sprintf(c.lock, "killed"))
-		pidFile := backdate(t, put(t, filepath.Join(filepath.Dir(stale), "index~pid.lock"), fmt.Sprintln("pid", killed.Pid)), time.Minute)
-
-		wantText(t, cli.Explain(live).Exits(0).Stdout, "is still running in that repository", fmt.Sprint("pid ", editing.Pid), "git commit -qa", "no process that we can see has it open")
-		wantNextCommand(t, cli, "wait", live)
-		wantText(t, free(cli, "--yes", live).Exits(1).Stderr, fmt.Sprint("pid ", editing.Pid))
-		free(cli, "--yes", "pidfile="+live).Exits(1)
-		wantText(t, cli.Explain(stale).Exits(0).Stdout, "no git process older than the lock")
-		wantNextCommand(t, cli, "free", stale)
-		cli.Sweep(live, stale, "pidfile="+stale).Exits(0)
-		free(cli, stale).Exits(1)
-		wantKept(t, live, stale)
-
-		wantText(t, sh.Run("cd killed"+c.suffix+"; git commit -qam 2").Exits(128).Stderr, "index.lock")
-		wantFreedByUser(t, free(cli, "--yes", stale), stale, "git")
-		if rig.Exists(pidFile) {
-			t.Error("the lock's pid file is still there")
-		}
-		sh.Run("cd killed" + c.suffix + "; git commit -qam 2").Exits(0)
-		waiter := cli.Start(judged(cli, "wait", live)...)
-		editing.End().Exits(0)
-		waiter.Wait().Exits(0)
-	}
-}
-
-func TestFreeRefusesTheLocksOfAGitThatWorksFromElsewhere(t *testing.T) {
-	// Not parallel: such a git counts as running in every repository.
-	rig.Need(t, "git")
-	cli := rig.NewCLI(t)
-	cli.Env = []string{"GIT_CONFIG_NOSYSTEM=1", `GIT_EDITOR=f() { echo editing; read line; echo message >"$1"; }; f`}
-	sh := shellOf(cli)
-	sh.Run(`git config --global user.name test; git config --global user.email test@example.org; git init -q other
-		git init -q repo; cd repo; echo 1 | tee f >../other/f; git add f; git commit -qm 1; git branch old; git clone -q --bare . ../bare; echo 2 >../other/f`).Exits(0)
-	commit := sh.Start("cd repo; exec git --work-tree=../other commit -qa")
-	commit.Line()
-	wantText(t, free(cli, "--yes", home(cli, "repo/.git/index.lock")).Exits(1).Stderr, fmt.Sprint("pid ", commit.Pid))
-	commit.End().Exits(0)
-
-	update := sh.Start(`cd bare; { printf 'start\ndelete refs/heads/old\nupdate refs/heads/new HEAD\nprepare\n'; cat; } | git update-ref --stdin`)
-	update.Line()
-	update.Line()
-	for _, lock := range []string{"packed-refs.lock", "refs/heads/old.lock", "refs/heads/new.lock"} {
-		wantText(t, free(cli, "--yes", home(cli, "bare/"+lock)).Exits(1).Stderr, "(git)")
-	}
-	update.End()
 }
 
 func TestExplainAdvisesNoKillOfAHealthyHolder(t *testing.T) {
@@ -172,6 +107,7 @@ func TestFreeWaitsForAnotherLeasereapToCloseTheRecord(t *testing.T) {
 	cli := rig.NewCLI(t)
 	path, other := home(cli, "job.lock"), put(t, home(cli, "other.lock"), "")
 	rig.Must(t, os.Mkdir(path, 0o700))
+	backdate(t, path, time.Hour)
 	reader := shellOf(cli).Start(`exec "$0" wait "$1" 7<job.lock`, rig.Binary(t), other)
 	rig.Eventually(t, "the reader to start", func() bool { return reader.Stderr() != "" })
 	wantText(t, free(cli, "--yes", path).Exits(1).Stderr, fmt.Sprintf("pid %d (leasereap) has it open", reader.Pid))
@@ -193,7 +129,7 @@ func TestExplainNamesAHoldersContainer(t *testing.T) {
 func TestFreeAsksOnATerminal(t *testing.T) {
 	t.Parallel()
 	cli := rig.NewCLI(t)
-	path := put(t, home(cli, "job.lock"), "")
+	path := backdate(t, put(t, home(cli, "job.lock"), ""), time.Minute)
 	answer := func(keys string, meanwhile func()) terminal {
 		term := onTerminal(t, cli, "free", path)
 		term.await("names no owner")

@@ -73,6 +73,7 @@ func TestScenario41FreeRemovesALockDirectoryThatNamesNobody(t *testing.T) {
 	cli := rig.NewCLI(t)
 	path := home(cli, "app/state.lock")
 	rig.Must(t, os.MkdirAll(path, 0o700))
+	backdate(t, path, time.Hour)
 	wantText(t, cli.Run("scan", home(cli, "app")).Exits(0).Stdout, "Ownerless", "state.lock")
 	wantText(t, cli.Status(path).Exits(0).Stdout, "unknown")
 	cli.Run(judged(cli, "check", path)...).Exits(3)

@@ -201,6 +201,18 @@ func awaitHealth(t *testing.T, w *rig.Watch, status int, text string) {
 	})
 }
 
+func TestProgramHungGlobHoldsUpNoCheck(t *testing.T) {
+	rig.Need(t, "bindfs")
+	rig.Isolate(t, func() {
+		cli := rig.NewCLI(t)
+		configure(t, cli, source("pidfile", "~/apps/*/run"))
+		hang, resume := mountStoppable(t, cli, rig.TempDir(t), home(cli, "apps/hung"))
+		defer resume()
+		hang()
+		cli.Run(judged(cli, "check", put(t, home(cli, "elsewhere/app.pid"), pidLine(rig.StartOwner(t).Identity)))...).Exits(0)
+	})
+}
+
 func TestProgramHungFilesystem(t *testing.T) {
 	rig.Need(t, "bindfs")
 	if !rig.Exists("/dev/fuse") {

@@ -15,7 +15,9 @@ import (
 	"github.com/leasereap/leasereap/test/internal/rig"
 )
 
-func TestProperLockfile(t *testing.T) {
+// installProperLockfile returns the NODE_PATH setting that finds it.
+func installProperLockfile(t *testing.T) string {
+	t.Helper()
 	rig.Need(t, "node", "npm", "cat")
 	prefix := t.TempDir()
 	install := exec.Command("npm", "install", "--prefix", prefix, "--cache", filepath.Join(prefix, "cache"),
@@ -23,7 +25,22 @@ func TestProperLockfile(t *testing.T) {
 	if out, err := install.CombinedOutput(); err != nil {
 		t.Fatalf("npm install: %v\n%s", err, out)
 	}
+	return "NODE_PATH=" + filepath.Join(prefix, "node_modules")
+}
 
+func TestProperLockfileKeepsItsHeartbeatLock(t *testing.T) {
+	cli := rig.NewCLI(t)
+	node := *cli
+	node.Program, node.Env = []string{"node", "-e"}, []string{installProperLockfile(t)}
+	lock := put(t, home(cli, "data"), "") + ".lock"
+	owner := node.Start(`require("proper-lockfile").lockSync("data"); console.log("locked"); process.stdin.resume()`)
+	owner.Line()
+	wantText(t, free(cli, "--yes", lock).Exits(1).Stderr, "waiting up to", "keeps touching it")
+	owner.End().Exits(0)
+}
+
+func TestProperLockfile(t *testing.T) {
+	nodePath := installProperLockfile(t)
 	rig.EachBackend(t, func(t *testing.T, backend string) {
 		const contenders, rounds = 2, 400
 		dir := rig.NewFolder(t)
@@ -35,7 +52,7 @@ func TestProperLockfile(t *testing.T) {
 			running.Go(func() {
 				var stderr strings.Builder
 				cmd := exec.CommandContext(t.Context(), "node", "testdata/contender.js", dir.LeasePath(strconv.Itoa(i)), strconv.Itoa(rounds))
-				cmd.Env = append(os.Environ(), "NODE_PATH="+filepath.Join(prefix, "node_modules"))
+				cmd.Env = append(os.Environ(), nodePath)
 				cmd.Stderr = &stderr
 				out, err := cmd.Output()
 				if err == nil {

@@ -44,7 +44,8 @@ func (r *Record) gather(c *lifecycle.Case, openFiles *process.OpenFiles, check f
 		s.files = filesOf(s.folder.Dir, c.Name)
 		c.Protection = cmp.Or(c.Protection, s.folder.Obstacle(c.Entry))
 	}
-	c.Touches = r.touches.update(c.Written, s.files)
+	r.touches = r.touches.Update(s.lastTouch(), time.Now())
+	c.Touches = r.touches
 	for _, find := range candidateSources {
 		c.Answers = append(c.Answers, find(s)...)
 	}
@@ -68,28 +69,15 @@ func filesOf(folder *dirfd.Dir, name string) map[string]dirfd.Info {
 	return files
 }
 
-// touches follows the newest time of a record and the files in it, from one look to the next.
-type touches struct {
-	newest     time.Time
-	quietSince time.Time // zero before the first look
-	seen       int
-}
-
-func (t *touches) update(newest time.Time, files map[string]dirfd.Info) lifecycle.Touches {
-	for _, file := range files {
+// lastTouch is the newest time of a record and the files in it.
+func (s subject) lastTouch() time.Time {
+	newest := s.Written
+	for _, file := range s.files {
 		if file.ModTime.After(newest) {
 			newest = file.ModTime
 		}
 	}
-	now := time.Now()
-	switch {
-	case t.quietSince.IsZero() || newest.Before(t.newest):
-		t.quietSince = now.Add(-max(min(now.Sub(newest), time.Hour), 0))
-	case newest.After(t.newest):
-		t.quietSince, t.seen = now, t.seen+1
-	}
-	t.newest = newest
-	return lifecycle.Touches{Quiet: now.Sub(t.quietSince), Seen: t.seen}
+	return newest
 }
 
 // coverage says whether we can see every process that may use the record.

@@ -31,7 +31,7 @@ type Record struct {
 	terms     *source.Terms
 	folder    *source.Folder
 	certainty lifecycle.Certainty
-	touches   touches
+	touches   lifecycle.Touches
 	origin    origin
 }
 

@@ -47,7 +47,7 @@ var takeNoLock = []string{
 func (l Lock) mayBeOwnedBy(git process.Details) bool {
 	command, settings := parseCommandLine(git.Args, process.Environ(git.PID))
 	otherUser := l.User != "" && git.User != "" && git.User != l.User
-	return !otherUser && !slices.Contains(takeNoLock, command) && l.mayBeYoungerThan(git) && l.mayBeUsedBy(git.PID, settings)
+	return !otherUser && !slices.Contains(takeNoLock, command) && l.mayBeYoungerThan(git) && l.mayBeUsedBy(git, settings)
 }
 
 // mayBeYoungerThan judges the lock as if it named the git, which allows for steps of the clock.
@@ -62,9 +62,9 @@ func (l Lock) mayBeYoungerThan(git process.Details) bool {
 }
 
 // mayBeUsedBy holds unless we can tell that the git has another index, or another repository.
-func (l Lock) mayBeUsedBy(pid int, settings map[string]string) bool {
-	root := process.Root(pid)
-	cwd, err := process.Cwd(pid)
+func (l Lock) mayBeUsedBy(git process.Details, settings map[string]string) bool {
+	root := process.Root(git.PID)
+	cwd, err := process.Cwd(git.PID)
 	if err != nil {
 		return true
 	}
@@ -78,6 +78,8 @@ func (l Lock) mayBeUsedBy(pid int, settings map[string]string) bool {
 	theirs, known := directoryOf(root, cwd, settings)
 	ours, found := directoryAbove("", filepath.Dir(l.Path))
 	switch {
+	case !known && settings["GIT_DIR"]+settings["GIT_COMMON_DIR"]+settings["GIT_WORK_TREE"] == "":
+		return l.liesBelowAny(root, cwd, append([]string{"."}, git.Args...)) // as with clone
 	case !known || !found:
 		return true
 	case filepath.Base(l.Path) == "index.lock":
@@ -85,6 +87,22 @@ func (l Lock) mayBeUsedBy(pid int, settings map[string]string) bool {
 	default:
 		return os.SameFile(theirs.common, ours.common)
 	}
+}
+
+// liesBelowAny takes paths as a process in cwd gives them.
+func (l Lock) liesBelowAny(root, cwd string, paths []string) bool {
+	for _, path := range paths {
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(cwd, path)
+		}
+		theirs, err := os.Stat(root + path)
+		for below, dir := l.Path, filepath.Dir(l.Path); err == nil && dir != below; below, dir = dir, filepath.Dir(dir) {
+			if ours, _ := os.Stat(dir); os.SameFile(theirs, ours) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // isFor reports whether the lock may be that of an index. A hook is given the lock itself as its index.

@@ -61,6 +61,21 @@ type Touches struct {
 	Quiet time.Duration
 	// Seen counts the changes since we first looked.
 	Seen int
+
+	last       time.Time // the record's time at the last look
+	quietSince time.Time // zero before the first look
+}
+
+// Update adds a look at the record's time.
+func (t Touches) Update(last, now time.Time) Touches {
+	switch {
+	case t.quietSince.IsZero() || last.Before(t.last):
+		t.quietSince = now.Add(-max(min(now.Sub(last), time.Hour), 0))
+	case last.After(t.last):
+		t.quietSince, t.Seen = now, t.Seen+1
+	}
+	t.last, t.Quiet = last, now.Sub(t.quietSince)
+	return t
 }
 
 // HeartbeatTime outlasts the interval at which programs touch a lock to show that they live.

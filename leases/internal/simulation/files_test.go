@@ -53,8 +53,9 @@ type folder struct {
 type file struct {
 	*version
 	inode   int
-	open    bool // a program has it open
-	refused bool // the store will not remove it
+	open    bool  // a program has it open
+	locker  *proc // the one that has it open, with a kernel lock, or nil if we cannot find it
+	refused bool  // the store will not remove it
 }
 
 // version is one content of a file. It never changes.
@@ -64,7 +65,16 @@ type version struct {
 	owners  []*proc // those who really hold it, whatever can be read
 	skipped bool
 	blank   bool // it is empty
+	sign    sign
 }
+
+// sign is what shows the owner of a lock that names nobody.
+type sign string
+
+const (
+	byGit       sign = "git"       // it is a git of the lock's repository
+	byHeartbeat sign = "heartbeat" // it touches the lock
+)
 
 type tombstone struct {
 	*file
@@ -173,6 +183,17 @@ func (w *world) compose(f *folder, owners []*proc, form string) *version {
 		}
 	}
 	return v
+}
+
+// takeOwnerless makes a lock that names nobody.
+func (w *world) takeOwnerless(path, owner string, s sign) bool {
+	f, owners := w.folder(path), w.processesNamed(owner)
+	if owners == nil || f.format.Locked != nil {
+		return false
+	}
+	v := w.newVersion(owners)
+	v.Problem, v.Ownerless, v.sign = "it names no owner", true, s
+	return w.publish(f, recordNames[slot(path)], v)
 }
 
 // setName gives a name to a file, or frees it with nil.

@@ -107,6 +107,9 @@ var openings = [][][]string{
 	opening("run-as host; folder a _ project; start A 11 here; start B _ outside; advance-clock; watch; publish a/x _; run"),
 	// An exit that waits behind a rewrite.
 	opening("start A 11 here; watch; publish a/x A bare; run; unsure-exit A; publish a/x A full; deliver-notices a; step a 7; become-zombie A; stop"),
+	// A blocked user, before a record whose lock another process may hold, or before a lock that names nobody.
+	opening("run-as; folder a; start A; start B; publish a/x A; flock a/x B; lose-parent B; advance-clock; explain a/x; kill; explain a/x; begin-free a/x"),
+	opening("run-as; folder a; start A; take-ownerless a/x A; advance-clock; explain a/x; begin-free a/x"),
 	// A torn record that could expire.
 	opening("policy a _ _ expire=12s; watch; start A; publish a/x A; run; tear a/x; fail-pins"),
 	// A record of ours that has its note, and a sibling that comes later.

@@ -18,32 +18,36 @@ import (
 type invariant string
 
 const (
-	liveRecordRemoved invariant = "a live owner's record was removed"
-	policyIgnored     invariant = "a removal went against the policy"
-	eventMissing      invariant = "an event is missing"
-	eventRepeated     invariant = "an event was repeated"
-	eventUnfounded    invariant = "an event tells of a removal that did not happen"
-	predictionWrong   invariant = "a new watcher did not do what was predicted"
-	deadRecordStays   invariant = "a dead record stays"
-	recordOutOfDate   invariant = "the worker's record is not the file"
-	tombstoneStays    invariant = "a tombstone stays"
-	pinStays          invariant = "a pin stays"
-	timerStays        invariant = "a timer stays"
-	watchStays        invariant = "a watch stays"
-	useWrong          invariant = "a folder counts as in use, or as idle, when it is not"
-	folderStaysOpen   invariant = "a folder stays open"
-	closedFolderUsed  invariant = "a closed folder was used"
-	noteLacksOwner    invariant = "a note leaves out a live owner"
-	noteInDryRun      invariant = "a dry run wrote a note"
-	noteMissing       invariant = "a live record has no note"
-	noteStays         invariant = "the note of a removed record stays"
-	claimWrong        invariant = "a record's claim is missing, or has outlasted its owner"
-	presenceDropped   invariant = "a note says that our namespace has ended"
-	countersWrong     invariant = "the counters are wrong"
-	neverRests        invariant = "it never rests"
-	passNeverEnds     invariant = "a first pass or a stop never ends"
-	sweepNeverEnds    invariant = "a sweep never ends"
-	panicked          invariant = "it panicked"
+	liveRecordRemoved  invariant = "a live owner's record was removed"
+	policyIgnored      invariant = "a removal went against the policy"
+	eventMissing       invariant = "an event is missing"
+	eventRepeated      invariant = "an event was repeated"
+	eventUnfounded     invariant = "an event tells of a removal that did not happen"
+	predictionWrong    invariant = "a new watcher did not do what was predicted"
+	deadRecordStays    invariant = "a dead record stays"
+	recordOutOfDate    invariant = "the worker's record is not the file"
+	tombstoneStays     invariant = "a tombstone stays"
+	pinStays           invariant = "a pin stays"
+	timerStays         invariant = "a timer stays"
+	watchStays         invariant = "a watch stays"
+	useWrong           invariant = "a folder counts as in use, or as idle, when it is not"
+	folderStaysOpen    invariant = "a folder stays open"
+	closedFolderUsed   invariant = "a closed folder was used"
+	noteLacksOwner     invariant = "a note leaves out a live owner"
+	noteInDryRun       invariant = "a dry run wrote a note"
+	noteMissing        invariant = "a live record has no note"
+	noteStays          invariant = "the note of a removed record stays"
+	claimWrong         invariant = "a record's claim is missing, or has outlasted its owner"
+	presenceDropped    invariant = "a note says that our namespace has ended"
+	countersWrong      invariant = "the counters are wrong"
+	neverRests         invariant = "it never rests"
+	passNeverEnds      invariant = "a first pass or a stop never ends"
+	sweepNeverEnds     invariant = "a sweep never ends"
+	consentRemovedLive invariant = "free removed a record that a visible process owns"
+	adviceKillsLive    invariant = "the advice kills a live owner, or a process that works for one"
+	adviceRefused      invariant = "the advised command refuses"
+	userStaysBlocked   invariant = "following the advice does not unblock the user"
+	panicked           invariant = "it panicked"
 )
 
 type violation struct {
@@ -99,7 +103,7 @@ func (s *server) observe(r *lifecycle.Record) {
 		}
 		return
 	}
-	if r.Problem == "" && r.Sum != seen.sum {
+	if (r.Problem == "" || r.Ownerless) && r.Sum != seen.sum {
 		seen.watched = nil
 	}
 	s.named[slot(r.Name)] = r
@@ -230,8 +234,7 @@ func (s *server) checkSettled(otherStalled bool) {
 		}
 	}
 	// A hidden pid cannot be pinned while a stalled worker has yet to serve its last exit.
-	mayPoll = mayPoll || otherStalled && (w.findProcess(func(p *proc) bool { return p.hidden }) != nil ||
-		slices.ContainsFunc(s.processes.pins, func(p *pin) bool { return p.delivered && p.process.hidden }))
+	mayPoll = mayPoll || otherStalled && (w.findProcess(func(p *proc) bool { return p.hidden }) != nil || s.hiddenExitWaits())
 	for _, t := range f.tombstones {
 		displaced := t.used() && f.files[slot(t.Name)] != nil && (f.site == "project" || !w.deadByPID(f, t.version, false))
 		mayPoll = true
@@ -282,10 +285,15 @@ func (s *server) checkSettledRecord(name string, file *file) {
 	}
 }
 
+// hiddenExitWaits reports whether a stalled worker has yet to serve the exit of a hidden process.
+func (s *sidecar) hiddenExitWaits() bool {
+	return slices.ContainsFunc(s.processes.pins, func(p *pin) bool { return p.delivered && p.process.hidden })
+}
+
 // expired reports whether the policy has a record expire that nothing spares.
 func (s *server) expired(file *file, seen seenRecord) bool {
 	w, after := s.world, s.folder().policy.ExpireAfter
-	if after == 0 || seen.State != lifecycle.Unknown || w.now.Sub(file.Written) < after {
+	if after == 0 || seen.State != lifecycle.Unknown || w.now.Sub(file.Written) < after || s.hiddenExitWaits() {
 		return false
 	}
 	if file.Problem != "" { // any process may have been pinned for an earlier version

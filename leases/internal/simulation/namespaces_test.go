@@ -144,6 +144,7 @@ func (w *world) reboot() {
 	w.killSidecar()
 	w.killSibling()
 	w.killAll()
+	w.request = nil
 	w.boot++
 	w.now = w.now.Add(time.Second)
 	w.startBoot(w.here.role)

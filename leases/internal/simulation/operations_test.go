@@ -57,6 +57,7 @@ var verbs = []*verb{
 	{"reuse-pid", 4, optional, choices(anyProcess), withProcess((*world).reusePID)},
 	{"begin-exit", 2, optional, choices(anyProcess), withProcess((*world).kill)},
 	{"become-zombie", 2, optional, choices(anyProcess), withProcess(func(w *world, p *proc) { w.kill(p); p.zombie = !p.hidden })},
+	{"lose-parent", 3, optional, choices(anyProcess), withProcess(func(_ *world, p *proc) { p.orphan = true })},
 	{"end-exits", 2, usual, nil, func(w *world, _ []string) bool { return w.freePIDs() }},
 
 	// Containers and boots.
@@ -91,7 +92,23 @@ var verbs = []*verb{
 		w.setName(f, recordNames[slot(a[0])], nil)
 		return true
 	}},
-	{"open", 3, optional, choices(anyPath), withFile(func(f *file) bool { return set(&f.open, true) })},
+	{"open", 3, optional, choices(anyPath), withFile(func(f *file) bool {
+		if f.open {
+			return false
+		}
+		f.open, f.locker = true, nil
+		return true
+	})},
+	{"flock", 4, optional, choices(anyPath, anyProcess), func(w *world, a []string) bool {
+		f, p := w.folder(a[0]), w.living(a[1])
+		file := f.files[slot(a[0])]
+		if file == nil || p == nil || file.open || f.format.Locked != nil {
+			return false
+		}
+		file.open, file.locker = true, p
+		return true
+	}},
+	{"take-ownerless", 4, optional, choices(anyPath, anyProcess, "git heartbeat"), func(w *world, a []string) bool { return w.takeOwnerless(a[0], a[1], sign(a[2])) }},
 	{"close", 3, usual, choices(anyPath), withFile(func(f *file) bool { return set(&f.open, false) })},
 	{"refuse", 1, optional, choices(anyPath), withFile(func(f *file) bool { return set(&f.refused, true) })},
 	{"take-guard", 2, optional, choices(anyFolder), withFolder(func(f *folder) bool { return f.format.Guard != nil && set(&f.guardHeld, true) })},
@@ -135,6 +152,24 @@ var verbs = []*verb{
 	{"stop", 1, optional, nil, withWatcher(func(s *sidecar, _ []string) { s.stop() })},
 	{"safety-listing", 1, optional, choices(anyFolder), withWatcher(func(s *sidecar, a []string) { s.serving(s.world.folder(a[0])).worker.List() })},
 	{"recheck", 1, optional, choices(anyFolder), withWatcher(func(s *sidecar, a []string) { s.serving(s.world.folder(a[0])).worker.Recheck() })},
+
+	// A blocked user.
+	{"explain", 5, optional, choices(anyPath), func(w *world, a []string) bool { _, found := w.explain(a[0]); return found }},
+	{"begin-free", 4, optional, choices(anyPath), func(w *world, a []string) bool { return w.beginFree(a[0]) }},
+	{"try-free", 6, usual, nil, func(w *world, _ []string) bool {
+		if w.request == nil {
+			return false
+		}
+		w.tryFree()
+		return true
+	}},
+	{"follow-advice", 1, optional, choices(anyPath), func(w *world, a []string) bool {
+		if w.folder(a[0]).files[slot(a[0])] == nil {
+			return false
+		}
+		w.followAdvice(a[0])
+		return true
+	}},
 
 	// What happens next. Nothing reaches the sidecar, and it does nothing, but by these.
 	{"step", 22, usual, choices(anyFolder, "1 1 2 3 4 5 7 12"), withSidecar(func(s *sidecar, a []string) (stepped bool) {

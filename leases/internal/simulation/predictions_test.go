@@ -4,19 +4,26 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/leasereap/leasereap/leases"
 	"github.com/leasereap/leasereap/leases/internal/lifecycle"
+	"github.com/leasereap/leasereap/leases/internal/store"
 )
 
 // These checks run a new sidecar in a copy of the world, so the history goes on undisturbed.
 
-// predict does as explain does.
-func (w *world) predict(f *folder, name string) lifecycle.Prediction {
-	file := f.files[slot(name)]
-	e, site := f.entry(name, file.version), w.siteOf(f)
-	facts := w.gather(e.Record, w.survey(f, &e, site, f.lock(e)), lifecycle.History{})
+func (w *world) gatherCompletely(f *folder, e store.Entry) leases.Facts {
+	facts := w.gather(e.Record, w.survey(f, &e, w.siteOf(f), f.lock(e)), lifecycle.History{})
 	if lifecycle.Partial(e.Record, facts) {
 		w.scan().Add(&facts, e.Record, lifecycle.History{})
 	}
+	return facts
+}
+
+// predict does as explain does.
+func (w *world) predict(f *folder, name string) lifecycle.Prediction {
+	file := f.files[slot(name)]
+	e := f.entry(name, file.version)
+	facts := w.gatherCompletely(f, e)
 	asked := false
 	p := lifecycle.Predict(e, facts, func() error { asked = true; return f.check(e) }, w.policyOf(f), w.now)
 	if !asked { // Predict may not look at a file before it expires, so it takes it to be free

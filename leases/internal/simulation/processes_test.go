@@ -19,15 +19,16 @@ const tick = 10 * time.Millisecond
 var systemInit = process.Identity{PID: 1, Start: math.MaxUint32}
 
 type proc struct {
-	name             string
-	namespace        *namespace
-	pid              int  // as it knows itself
-	hidden           bool // the sidecar sees only that the pid is taken
-	user             int  // 0 is the sidecar's
-	outerProc        bool // it reads its start from the sidecar's /proc
-	twin             bool // it is in the sibling, and has the pid and start of a process of ours
-	started, lastRan time.Time
-	start            uint64 // in ticks since the boot
+	name                   string
+	namespace              *namespace
+	pid                    int  // as it knows itself
+	hidden                 bool // the sidecar sees only that the pid is taken
+	user                   int  // 0 is the sidecar's
+	outerProc              bool // it reads its start from the sidecar's /proc
+	twin                   bool // it is in the sibling, and has the pid and start of a process of ours
+	orphan                 bool // its parent has gone
+	started, lastRan, died time.Time
+	start                  uint64 // in ticks since the boot
 	// A dead process that is still in world.processes is exiting: it looks alive, unless it
 	// is a zombie already.
 	dead, zombie bool
@@ -115,7 +116,16 @@ func (w *world) spawn(p proc) {
 
 // kill leaves the process exiting, until freePIDs.
 func (w *world) kill(p *proc) {
-	p.dead = true
+	if p.alive() {
+		p.dead, p.died = true, w.now
+	}
+	for _, f := range w.folders {
+		for _, file := range f.files {
+			if file != nil && file.locker == p {
+				file.open, file.locker = false, nil
+			}
+		}
+	}
 	if w.sidecar != nil {
 		w.sidecar.processes.noticeExit(p)
 	}

@@ -59,7 +59,7 @@ func TestSeeds(t *testing.T) {
 		}
 	}
 	for _, reason := range []leases.Reason{
-		leases.LockReleased, leases.OwnerExited, leases.OwnerMissing, leases.PIDReused, leases.Rebooted, leases.ContainerEnded, leases.Expired,
+		leases.LockReleased, leases.OwnerExited, leases.OwnerMissing, leases.PIDReused, leases.Rebooted, leases.ContainerEnded, leases.Expired, leases.FreedByUser,
 	} {
 		if !slices.Contains(reached.reasons, reason) {
 			t.Errorf("no history removed a record as %s", reason)

@@ -18,6 +18,7 @@ type world struct {
 	processes []*proc // those that have a pid
 	folders   [2]*folder
 	sidecar   *sidecar // nil while none runs
+	request   *request // nil unless a free is under way
 	dryRun    bool
 	pinFault  fault
 	sinkRoom  int

@@ -2,6 +2,7 @@ package rig
 
 import (
 	"os"
+	"os/exec"
 	"testing"
 
 	"golang.org/x/sys/windows"
@@ -14,6 +15,8 @@ func interruptRead(pipe *os.File) {
 		_ = conn.Control(func(handle uintptr) { _ = windows.CancelIoEx(windows.Handle(handle), nil) })
 	}
 }
+
+func leadGroup(*exec.Cmd) {}
 
 // reservePID keeps a process's pid from being given out again until the test ends.
 // Windows would otherwise reuse it within seconds, for another test's process.

@@ -45,7 +45,7 @@ func isolate(t *testing.T, span time.Duration, body func()) (log []byte) {
 	t.Helper()
 	if isolated() {
 		spareThreads()
-		DeadOwner(t) // The first start of a process also forks a probe, which would take a chosen pid.
+		StartOwnerIn(t, Sandbox{}).Kill() // The first start of a process also forks a probe, which would take a chosen pid.
 		body()
 		return nil
 	}

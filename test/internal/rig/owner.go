@@ -33,7 +33,9 @@ type Owner struct {
 // gets its pid by chance.
 func StartOwner(t testing.TB) *Owner {
 	t.Helper()
-	o := StartOwnerIn(t, Sandbox{})
+	cmd := ownerCommand(t, Sandbox{})
+	leadGroup(cmd)
+	o := startOwner(t, cmd)
 	reservePID(t, o.cmd.Process.Pid)
 	return o
 }
@@ -41,8 +43,17 @@ func StartOwner(t testing.TB) *Owner {
 // StartOwnerIn starts an owner in a sandbox.
 func StartOwnerIn(t testing.TB, in Sandbox) *Owner {
 	t.Helper()
+	return startOwner(t, ownerCommand(t, in))
+}
+
+func ownerCommand(t testing.TB, in Sandbox) *exec.Cmd {
+	t.Helper()
 	// The race detector otherwise holds up each exit by a second.
-	cmd := in.command(t, append(os.Environ(), roleEnv+"=owner", "GORACE=atexit_sleep_ms=0"), self())
+	return in.command(t, append(os.Environ(), roleEnv+"=owner", "GORACE=atexit_sleep_ms=0"), self())
+}
+
+func startOwner(t testing.TB, cmd *exec.Cmd) *Owner {
+	t.Helper()
 	cmd.Stderr = os.Stderr
 	orders, err := cmd.StdinPipe()
 	Must(t, err)
