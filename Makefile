@@ -47,7 +47,7 @@ bench: build
 # Root.
 SOAK ?= 10m
 soak:
-	SOAK=$(SOAK) $(RIG) -timeout 0 -v -run TestSoak ./test
+	SOAK=$(SOAK) $(RIG) -timeout 0 -v -run TestSoak ./test/root
 
 # A million take about 5 minutes on 2 CPUs. SEED is the first seed.
 HISTORIES ?= 1000000
@@ -66,36 +66,36 @@ clean:
 # which has one goroutine, and the tests that only repeat short runs of the binary.
 test-race:
 	CGO_ENABLED=1 go test -race -skip '$(NO_RACE)' ./...
-NO_RACE := ^Test(Seeds|Scripts|Presets|AnotherModule.*|Scan.*|.*KillAtEach.*|.*InALowerLayer|WrappersEndBy.*|EveryPreset.*|EveryCommand.*)$$
+NO_RACE := ^Test(Seeds|Scripts|CommandLine|Presets|AnotherModule.*|Scan.*|.*KillAtEach.*|.*InALowerLayer|WrappersEndBy.*|EveryPreset.*|EveryCommand.*)$$
 
 # Node and npm.
 test-node:
-	$(RIG) -run TestProperLockfile ./test
+	$(RIG) -run TestProperLockfile ./test/programs
 
 # xvfb, chromium, nginx, redis-server, sqlite3, bindfs, rsyslog, systemd and man-db.
 test-programs:
-	$(RIG) -run TestProgram ./test
+	$(RIG) -run TestProgram ./test/programs
 
 # Root, micromamba, curl, git, chromium, firefox-esr, emacs-nox, ruby-rack and
 # ruby-webrick. The script installs the other programs into .cache.
 test-agents:
 	test/rigs/agents.sh
-	$(RIG) -timeout 20m -run TestAgent ./test
+	$(RIG) -timeout 20m -run TestAgent ./test/programs
 
 # Root and prometheus. The OpenTelemetry Collector is built into .cache.
 test-pipelines:
 	test/rigs/collector/build.sh
-	$(RIG) -run TestPipeline ./test
+	$(RIG) -run TestPipeline ./test/programs
 
 # Root, dpkg, rpm, unzip and skopeo; Node 22.15 or later, on PATH or from test-agents.
 test-package: dist
-	$(RIG) -run TestPackage ./test
+	$(RIG) ./test/release
 
 # Root and a C compiler. ROUNDS is for each crash loop: all of them take about 30
 # minutes, and CI runs 500.
 ROUNDS ?= 100000
 test-chaos:
-	ROUNDS=$(ROUNDS) $(RIG) -timeout 0 -v -run TestChaos ./test
+	ROUNDS=$(ROUNDS) $(RIG) -timeout 0 -v -run TestChaos ./test/root
 
 # qemu-system-x86 and cpio: Debian's own kernel, and steps of its clock.
 test-kernel:

@@ -24,7 +24,7 @@ jobs:
       - uses: actions/setup-go@v5
         with:
           go-version-file: go.mod
-      # ./test is the black-box suite. -count=1 keeps a restored cache from replaying a pass.
+      # ./test has the black-box suite. -count=1 keeps a restored cache from replaying a pass.
       - run: go test -count=1 -timeout 20m ./...
       - run: go run ./cmd/leasereap doctor
         if: ${{ !cancelled() }}
@@ -78,7 +78,7 @@ jobs:
         with:
           name: dist
           path: dist
-      - run: go test -tags rig -count=1 -run TestPackageNp ./test
+      - run: go test -tags rig -count=1 -run TestPackageNp ./test/release
 
   agents:
     runs-on: ubuntu-latest

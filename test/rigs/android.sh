@@ -22,8 +22,8 @@ mkdir -p "$root/system/bin"
 cp "$loader" "$root/system/bin/linker64"
 ln -s "$qemu" "$root/qemu"
 CGO_ENABLED=0 GOOS=android GOARCH=arm64 go build -trimpath -o "$root/leasereap" ./cmd/leasereap
-go test -tags rig -c -o "$root/test" ./test
+go test -tags rig -c -o "$root/test" ./test/android
 
-cd test
+cd test/android
 LEASEREAP_ANDROID_ROOT=$root LEASEREAP_BIN=$root/leasereap \
-	"$root/test" -test.timeout=10m -test.run='^TestAndroid' "$@"
+	"$root/test" -test.timeout=10m "$@"

@@ -10,6 +10,6 @@ cd "$(dirname "$0")/../.."
 . test/rigs/guest/boot.sh
 
 # Emulation is slow, so the default leaves out what no back end has a part in.
-suite=$(tests_in test/backends/*_test.go test/watch_test.go test/backend_linux_test.go test/guest_linux_test.go)
+suite=$(tests_in test/backends/*_test.go test/plain/watch_test.go test/*/backend_linux_test.go test/guest/*_test.go)
 suite="$suite|TestScenario15ZombieLosesItsLease|TestLiveOwnerThatLooksDead|TestNeedsNoRoot"
 test_in_guest amd64 linux-image-amd64 ttyS0 "${1:-^($suite)\$}" qemu-system-x86_64

@@ -32,6 +32,9 @@ func NewCLI(t testing.TB) *CLI {
 	return &CLI{Home: TempDir(t), Temp: TempDir(t), PidSpace: defaultPidSpace(), t: t}
 }
 
+// Path is a path in the scratch home.
+func (c *CLI) Path(path string) string { return filepath.Join(c.Home, filepath.FromSlash(path)) }
+
 func (c *CLI) command(args []string) *exec.Cmd {
 	c.t.Helper()
 	// Built from nothing, so that no override of the developer's leads to real leases.

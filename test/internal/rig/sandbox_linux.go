@@ -51,6 +51,7 @@ func (s Sandbox) Give(t testing.TB, root string) {
 	if s.UID == 0 {
 		return
 	}
+	Need(t, Root)
 	Must(t, filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
 		return errors.Join(err, os.Lchown(path, s.UID, s.UID))
 	}))

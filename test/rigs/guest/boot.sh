@@ -45,7 +45,7 @@ make_initrd() (
 	export CGO_ENABLED=0 GOOS=linux GOARCH="$1" # with -trimpath, as make dist, to share its build cache
 	go build -trimpath -ldflags=-s -o "$root/init" ./test/rigs/guest
 	go build -trimpath -ldflags=-s -o "$root/leasereap" ./cmd/leasereap
-	go test -c -trimpath -vet=off -ldflags=-s -tags rig -o "$root/tests/" ./test/backends ./test
+	go test -c -trimpath -vet=off -ldflags=-s -tags rig -o "$root/tests/" ./test/backends ./test/plain ./test/root ./test/guest
 	printf '%s\n' -test.v -test.short -test.parallel=2 -test.timeout=10m "-test.run=$2" >"$root/flags"
 	cd "$root"
 	find . | cpio --quiet -o -H newc -R 0:0 >"$work/initrd"

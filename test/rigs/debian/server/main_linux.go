@@ -110,7 +110,7 @@ func (r record) exists() bool {
 	return found
 }
 
-// write follows test/testdata/samples.
+// write follows test/samples.
 func (r record) write(pid int, start string) error {
 	host, err := os.Hostname()
 	if err := errors.Join(err, os.MkdirAll(filepath.Dir(r.path), 0o755)); err != nil {

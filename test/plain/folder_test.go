@@ -1,0 +1,41 @@
+package plain
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/leasereap/leasereap/test/internal/rig"
+	"github.com/leasereap/leasereap/test/internal/suite"
+)
+
+func TestFolderAppearsLater(t *testing.T) {
+	t.Parallel()
+	rig.EachBackend(t, func(t *testing.T, backend string) {
+		root := rig.TempDir(t)
+		path := filepath.Join(root, "not", "yet", "session-leases")
+		untouched := rig.Untouched(t, root)
+		cli := suite.CLIOn(t, backend)
+		cli.Sweep(path).Exits(0)
+		w := cli.Watch(path)
+		untouched()
+
+		dir := rig.MakeFolder(t, path)
+		suite.WantFreed(t, w, dir, dir.Take("early", rig.DeadOwner(t)))
+		suite.CatchUp(t, w, dir)
+	})
+}
+
+func TestFolderIsDeletedAndRemade(t *testing.T) {
+	t.Parallel()
+	dir := rig.NewFolder(t)
+	w := rig.NewCLI(t).Watch(dir.Path)
+	for range 2 {
+		rig.Must(t, os.Remove(dir.Path))
+		dir = rig.MakeFolder(t, dir.Path)
+		suite.CatchUp(t, w, dir)
+	}
+	if n := w.Stop().Count(rig.Failed, ""); n > 0 {
+		t.Errorf("%d failures, want none", n)
+	}
+}

@@ -1,0 +1,131 @@
+package plain
+
+import (
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/leasereap/leasereap/test/internal/rig"
+	"github.com/leasereap/leasereap/test/internal/suite"
+)
+
+// eachWrapper runs test on hold and on run.
+func eachWrapper(t *testing.T, test func(t *testing.T, cli *rig.CLI, line []string)) {
+	t.Helper()
+	for _, verb := range []string{"hold", "run"} {
+		t.Run(verb, func(t *testing.T) {
+			t.Parallel()
+			cli, dir, path := suite.NewLeasePath(t)
+			test(t, cli, []string{verb, map[string]string{"hold": path, "run": dir.Path}[verb]})
+			dir.HoldsOnly()
+		})
+	}
+}
+
+func TestWrappersPassOnSignals(t *testing.T) {
+	t.Parallel()
+	eachWrapper(t, func(t *testing.T, cli *rig.CLI, line []string) {
+		job := cli.Start(suite.Around(line, "trap", "say=up", "stay", "exit=7")...)
+		job.Line()
+		for _, sig := range suite.Trapped {
+			if signal.Ignored(sig) { // As under nohup, and it stays so for the wrapper.
+				continue
+			}
+			rig.Must(t, job.Signal(sig))
+			if got := job.Line(); got != sig.String() {
+				t.Errorf("sent %v, and the command got %s", sig, got)
+			}
+		}
+		job.End().Exits(7)
+
+		job = cli.Start(suite.Around(line, "say=up", "stay")...)
+		job.Line()
+		rig.Must(t, job.Signal(unix.SIGTERM))
+		job.Wait().EndsBy(unix.SIGTERM)
+	})
+}
+
+func TestWrappersKeepTheProcessGroupAndDescriptors(t *testing.T) {
+	t.Parallel()
+	eachWrapper(t, func(t *testing.T, cli *rig.CLI, line []string) {
+		file, err := os.Create(cli.Path("log"))
+		rig.Must(t, err)
+		defer file.Close()
+		cmd := cli.Command(suite.Around(line, "group", "write-to=3", "write-to=4", "write-to=10")...)
+		cmd.ExtraFiles = []*os.File{0: file, 1: file, 7: file}
+		r := rig.StartJob(t, cmd).Wait().Exits(0)
+		written, err := os.ReadFile(file.Name())
+		if r.Stdout != fmt.Sprintln(unix.Getpgrp()) || string(written) != "3410" {
+			t.Errorf("our group is %d; the command's is %q, and it wrote %q (%v)", unix.Getpgrp(), r.Stdout, written, err)
+		}
+	})
+}
+
+func TestWaitersSleepInTheKernel(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []string{"hold", "acquire"} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			cli, dir, path := suite.NewLeasePath(t)
+			if kind == "hold" {
+				suite.StartHolder(t, cli, path)
+			} else {
+				cli.Run("acquire", path).Exits(0)
+			}
+			waiter := suite.StartWaiter(t, cli, path, "say=in")
+			pids := append(suite.ChildrenOf(waiter.Pid), waiter.Pid, cli.Start("wait", path).Pid)
+			switches := func() (total int) {
+				for _, pid := range pids {
+					total += rig.ContextSwitches(t, pid)
+				}
+				return total
+			}
+			for _, pid := range pids { // A process that has not run yet has no count.
+				rig.Eventually(t, "a first sleep", func() bool { return strings.Contains(suite.SignalState(t, pid)[0], "sleeping") })
+			}
+			rig.Eventually(t, "a second with no context switch", func() bool {
+				before := switches()
+				time.Sleep(time.Second)
+				return switches() == before
+			})
+			rig.Must(t, waiter.Signal(unix.SIGTERM))
+			suite.WantOutput(t, waiter.Wait().EndsBy(unix.SIGTERM), "", "")
+			if names := dir.Names(); len(names) != 1 {
+				t.Errorf("the folder holds %q", names)
+			}
+		})
+	}
+}
+
+func TestHoldOutlivesItsWrapperWithNoDescriptor(t *testing.T) {
+	t.Parallel()
+	cli, _, path := suite.NewLeasePath(t)
+	h := suite.StartHolder(t, cli, path, "drop-inherited")
+	suite.WantHeldWhileCommandRuns(t, cli, path, h.Kill, h.CloseStdin)
+}
+
+func TestHoldReleasesDespiteABackgroundChild(t *testing.T) {
+	t.Parallel()
+	cli, dir, path := suite.NewLeasePath(t)
+	job := cli.Start(suite.Holding(path, "detach")...)
+	job.Line()
+	job.Wait().Exits(0)
+	dir.HoldsOnly()
+	cli.Run(suite.Holding(path)...).Exits(0)
+}
+
+func TestWaiterNoticesTheRemovalOfALeaseWithALiveOwnerAndAFreeLock(t *testing.T) {
+	t.Parallel()
+	cli, _, path := suite.NewLeasePath(t)
+	putEditedLease(t, cli, path, rig.StartOwner(t), withKernelLock...)
+	cli.Run(suite.Holding(path)...).Exits(suite.ExitBusy)
+	waiter := cli.Start(suite.Awaiting(path)...)
+	time.Sleep(200 * time.Millisecond) // for it to begin its wait
+	rig.Must(t, os.Rename(path, cli.Path("removed")))
+	waiter.Wait().Exits(0)
+}
