@@ -197,7 +197,7 @@ func (w *Worker) retryListing() {
 	w.listAt(w.now.Add(burstTime), lifecycle.Changed)
 }
 
-// listingFailed waits out what may pass, and reports the rest once.
+// listingFailed retries a temporary error, and reports any other once.
 func (w *Worker) listingFailed(err error) {
 	l := &w.listing
 	waited, limit := l.retry.Waited(w.now), w.shared.PollInterval

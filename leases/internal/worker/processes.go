@@ -58,7 +58,7 @@ func (w *Worker) confirm(r *record, survey leases.Facts) bool {
 	return true
 }
 
-// pin makes the watched processes those that the record's history asks for.
+// pin starts and stops watching processes, to match the record's possible owners.
 func (w *Worker) pin(r *record) lifecycle.Input {
 	result, wanted := lifecycle.Input{Kind: lifecycle.Pinned}, r.History.Pinned
 	old := r.pins

@@ -189,7 +189,7 @@ func (w *Worker) drop(r *record) {
 	w.pass.update(r)
 }
 
-// endTurn follows a record's last action.
+// endTurn runs after a record's last action.
 func (w *Worker) endTurn(r *record) {
 	w.current = nil
 	w.statusWanted = w.statusWanted || r.exit != nil && r.State&lifecycle.Named != 0
