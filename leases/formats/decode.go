@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/leasereap/leasereap/leases"
 )
@@ -109,6 +110,8 @@ func (f *Format) pid(d *document) int {
 		d.fail("the record is empty")
 	case f.PID.Name == "" && strings.ContainsRune(d.text, 0):
 		d.fail("the record " + HasNUL)
+	case strings.ContainsRune(text, utf8.RuneError) || !d.isJSON && strings.HasSuffix(d.text, "\uFFFD"):
+		d.fail("the record is not valid text in the encoding of its byte order mark, or in UTF-8")
 	case f.PID.JSON != "" && !d.isJSON && (from == nil && f.PID.Or == nil || strings.HasPrefix(text, "{")):
 		d.fail("the record is not a complete JSON object")
 	case f.PID.JSON != "" && strings.HasPrefix(text, "{"):

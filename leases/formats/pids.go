@@ -79,16 +79,16 @@ const (
 // under a key that sounds like a pid. In any other text, every number is one.
 func (f *Format) mentionedOwners(d *document) (owners []leases.Owner) {
 	recorded, _ := d.get(f.PID)
-	texts := []string{recorded}
-	if strings.HasPrefix(strings.TrimSpace(d.text), "{") {
-		for _, member := range regex.Must(jsonNumber).FindAllStringSubmatch(d.text, maxOwners) {
+	texts, text := []string{recorded}, strings.ReplaceAll(d.text, "\x00", "")
+	if strings.HasPrefix(strings.TrimSpace(text), "{") {
+		for _, member := range regex.Must(jsonNumber).FindAllStringSubmatch(text, maxOwners) {
 			key := strings.ToLower(member[1])
 			if strings.Contains(key, "pid") || strings.Contains(key, "process") || strings.HasSuffix("."+f.PID.JSON, "."+member[1]) {
 				texts = append(texts, regex.Must(bareNumber).FindAllString(member[2], maxOwners)...)
 			}
 		}
 	} else {
-		texts = append(texts, regex.Must(bareNumber).FindAllString(d.text, maxOwners)...)
+		texts = append(texts, regex.Must(bareNumber).FindAllString(text, maxOwners)...)
 	}
 	texts = texts[:min(len(texts), maxOwners)]
 	slices.Sort(texts)

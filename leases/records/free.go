@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"time"
 
@@ -71,7 +70,11 @@ func (r *Record) Free(o FreeOptions) error {
 func (r *Record) capture(ctx context.Context, agreed Diagnosis, waiting func(Diagnosis)) (store.Tombstone, error) {
 	var tries lifecycle.Backoff
 	for began, said := time.Now(), false; ctx.Err() == nil; {
-		now, err := r.diagnoseAgain()
+		r.folder.EndPass()
+		if err := r.reread(); err != nil {
+			return store.Tombstone{}, err
+		}
+		now, err := r.Diagnose()
 		if err != nil {
 			return store.Tombstone{}, err
 		}
@@ -98,16 +101,6 @@ func (r *Record) capture(ctx context.Context, agreed Diagnosis, waiting func(Dia
 		}
 	}
 	return store.Tombstone{}, ctx.Err()
-}
-
-func (r *Record) diagnoseAgain() (Diagnosis, error) {
-	r.folder.EndPass()
-	if err := r.reread(); errors.Is(err, fs.ErrNotExist) {
-		return Diagnosis{}, r.missing()
-	} else if err != nil {
-		return Diagnosis{}, err
-	}
-	return r.Diagnose()
 }
 
 // finish writes the event, and then deletes the tombstone.

@@ -49,7 +49,7 @@ func hasOwnerFile(dir string) bool {
 
 // origin is how a record was found, which decides what a watch would do with it.
 type origin struct {
-	wording.Coverage
+	wording.Sources
 	// configured is the record as the configured sources read it, if they could not understand it.
 	configured *Record
 }
@@ -66,7 +66,7 @@ func (q Query) Open() (*Record, error) {
 	if first != nil {
 		first.Close()
 	}
-	from := origin{wording.Coverage{Failure: failure, FormatGiven: q.Format != nil}, first}
+	from := origin{wording.Sources{Failure: failure, FormatGiven: q.Format != nil}, first}
 	for g := range q.guesses() {
 		r, err := q.openAs(g)
 		if !errors.Is(err, table.ErrSchema) || q.Format != nil { // a guess at a database that is not its program's
@@ -171,7 +171,7 @@ func (q Query) openAs(g recognise.Guess) (*Record, error) {
 
 // WatchWould says which watch command would do what with the record, or "" if none could serve it.
 func (r *Record) WatchWould(d Diagnosis) string {
-	coverage := r.origin.Coverage
+	coverage := r.origin.Sources
 	if other := r.origin.configured; other != nil && other.folder.Open() == nil {
 		defer other.Close()
 		coverage.Configured = new(other.diagnose(whenUnknown, newPasses()).Case)

@@ -48,7 +48,7 @@ func (r *Record) reread() error {
 		}
 		e, terms, err := r.folder.Read(r.entry.Name)
 		if errors.Is(err, store.ErrAbsent) {
-			return fs.ErrNotExist
+			return r.missing()
 		} else if err == nil {
 			r.entry, r.terms = e, terms
 		}
@@ -73,7 +73,12 @@ func (r *Record) Close() { r.folder.Close() }
 
 func (r *Record) name() string { return wording.Name(r.terms.Locate(r.entry.Name)) }
 
-func (r *Record) missing() error { return NoRecordError{r.name(), wording.Missing} }
+func (r *Record) missing() error {
+	if r.terms == nil { // it has never been read
+		return fs.ErrNotExist
+	}
+	return NoRecordError{r.name(), wording.Missing}
+}
 
 func (r *Record) site() leases.Site { return r.terms.Apply(*r.folder.Site(false)) }
 
@@ -130,8 +135,8 @@ func (r *Record) diagnoseCurrent(depth depth, passes passes) (Diagnosis, error) 
 			return d, r.missing()
 		case err != nil, r.entry.Sum == d.Sum:
 			return d, nil
-		case tries == 3: // its holders may be those of a successor, so they are no orphans
-			d.Answers = append(d.Answers, lifecycle.Candidates{Basis: lifecycle.Recorded, Processes: []process.Details{{}}})
+		case tries == 3:
+			d.Rewritten = true
 			return lifecycle.Diagnose(d.Case), nil
 		}
 		passes = newPasses()

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/leasereap/leasereap/leases"
+	"github.com/leasereap/leasereap/leases/internal/lifecycle"
 	"github.com/leasereap/leasereap/leases/internal/store"
 	"github.com/leasereap/leasereap/leases/internal/waiter"
 )
@@ -25,7 +26,8 @@ const untilWoken = time.Duration(math.MaxInt64)
 func (r *Record) Wait(ctx context.Context, unused func(Diagnosis)) (remains *Diagnosis, err error) {
 	w := waiter.Waiter{Site: r.site(), WhileInUse: true, FollowPath: true}
 	defer w.Close()
-	owner, wasInUse, said := r.entry.Owner, false, false
+	owner := r.entry.Owner
+	var wasInUse, onlyLocked, said bool
 	var lastUnused store.Sum
 	for {
 		w.Store, w.Folder = r.terms.Store, r.folder.Evidence()
@@ -39,7 +41,9 @@ func (r *Record) Wait(ctx context.Context, unused func(Diagnosis)) (remains *Dia
 			d := r.diagnose(always, newPasses())
 			switch {
 			case d.InUse():
-				wasInUse, pause = true, pollInterval
+				wasInUse, onlyLocked, pause = true, d.Has(lifecycle.Locked, lifecycle.Orphan), pollInterval
+			case onlyLocked && d.Ownerless: // such a file is meant to stay
+				return nil, nil
 			case wasInUse && d.Sum == lastUnused:
 				return &d, nil
 			case wasInUse: // its holder may have removed it as we looked, so look once more

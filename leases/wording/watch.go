@@ -9,8 +9,8 @@ import (
 	"github.com/leasereap/leasereap/leases/internal/lifecycle"
 )
 
-// Coverage is how the sources of a plain `leasereap watch` stand to a record.
-type Coverage struct {
+// Sources is how the sources of a plain `leasereap watch` stand to a record.
+type Sources struct {
 	// Guess is nil if they cover it, and then the rest is unset.
 	Guess *Guess
 	// FormatGiven is set for FORMAT=PATH, which does not ask them.
@@ -29,19 +29,19 @@ type Guess struct {
 }
 
 // WatchWould says which watch command would do what with a record, or "" if none could serve it.
-func WatchWould(c lifecycle.Case, coverage Coverage) string {
-	g, plain := coverage.Guess, "'leasereap watch' would leave it, as no source covers it"
-	switch other := coverage.Configured; {
+func WatchWould(c lifecycle.Case, sources Sources) string {
+	g, plain := sources.Guess, "'leasereap watch' would leave it, as no source covers it"
+	switch other := sources.Configured; {
 	case g == nil:
 		return "'leasereap watch' would " + watcherWould(c)
 	case g.Place == "", c.Certainty == lifecycle.Doubtful:
 		return ""
-	case coverage.FormatGiven:
+	case sources.FormatGiven:
 		plain = ""
 	case other != nil:
 		plain = fmt.Sprintf("'leasereap watch' uses the source %s, which cannot read it (%s), and would %s", other.Source, other.Problem, watcherWould(*other))
-	case coverage.Failure != nil:
-		plain = fmt.Sprintf("'leasereap watch' would leave it, as its source cannot be read (%v)", coverage.Failure)
+	case sources.Failure != nil:
+		plain = fmt.Sprintf("'leasereap watch' would leave it, as its source cannot be read (%v)", sources.Failure)
 	}
 	switch {
 	case g.MadeUp || c.Certainty == lifecycle.MayHoldData:

@@ -60,13 +60,13 @@ func installTermux(t *testing.T, play bool) termux {
 		x.copy("usr/bin/"+name, from)
 	}
 	// Debian has no such program, so it is found only in the prefix.
-	suite.PutLink(t, x.CLI.Path("usr/bin/termux-sh"), "sh")
+	suite.PutLink(t, x.Path("usr/bin/termux-sh"), "sh")
 	// Debian's come first, as this env has no library that would start Termux's.
-	x.Env = append(x.Env, "PREFIX="+x.CLI.Path("usr"), "PATH=/usr/bin:"+x.CLI.Path("usr/bin"))
-	x.start = func(path string) []string { return []string{x.CLI.Path(path)} }
+	x.Env = append(x.Env, "PREFIX="+x.Path("usr"), "PATH=/usr/bin:"+x.Path("usr/bin"))
+	x.start = func(path string) []string { return []string{x.Path(path)} }
 	if play {
 		linker := x.forbidExec()
-		x.start = func(path string) []string { return []string{linker, x.CLI.Path(path)} }
+		x.start = func(path string) []string { return []string{linker, x.Path(path)} }
 	}
 	x.Program = x.start("usr/bin/leasereap")
 	return x
@@ -100,7 +100,7 @@ func (x termux) forbidExec() string {
 // executable writes a file of the app's.
 func (x termux) executable(path, content string) string {
 	x.t.Helper()
-	path = suite.Put(x.t, x.CLI.Path(path), content)
+	path = suite.Put(x.t, x.Path(path), content)
 	rig.Must(x.t, os.Chmod(path, 0o700))
 	x.Sandbox.Give(x.t, x.Home)
 	return path
@@ -119,7 +119,7 @@ func TestAndroidTermuxFindsItself(t *testing.T) {
 		appHoldOutlivesItsWrapper(t, x.CLI)
 		suite.WantText(t, x.Run().Exits(0).Stdout, "Available Commands")
 		suite.WantText(t, x.Run("doctor").Exits(0).Stdout, "(median of")
-		suite.WantText(t, x.Run("service", "print").Exits(0).Stdout, "exec '"+x.CLI.Path("usr/bin/leasereap")+"' 'watch'")
+		suite.WantText(t, x.Run("service", "print").Exits(0).Stdout, "exec '"+x.Path("usr/bin/leasereap")+"' 'watch'")
 	})
 }
 
@@ -164,7 +164,7 @@ func TestAndroidTermuxStartsScripts(t *testing.T) {
 		env, want := x.executable("env", "#!/usr/bin/env -S printenv TERMUX_EXEC__PROC_SELF_EXE\n"), ""
 		x.Env = append(x.Env, "TERMUX_EXEC__PROC_SELF_EXE=stale")
 		if x.play {
-			want = x.CLI.Path("usr/bin/env") + "\n"
+			want = x.Path("usr/bin/env") + "\n"
 		}
 		suite.WantOutput(t, x.Run("hold", lease, "--", env), want, "")
 
@@ -188,12 +188,12 @@ func TestAndroidTermuxRunsHooksAndSv(t *testing.T) {
 		x.Sandbox.Give(t, x.Home)
 		want := "env\n" + x.Sweep().Exits(0).Stdout + "sv\n"
 
-		x.Env = append(x.Env, "PATH="+x.CLI.Path("usr/bin"))
+		x.Env = append(x.Env, "PATH="+x.Path("usr/bin"))
 		x.Run("service", "install").Exits(0)
-		suite.Put(t, x.CLI.Path("usr/var/service/leasereap/supervise/ok"), "")
+		suite.Put(t, x.Path("usr/var/service/leasereap/supervise/ok"), "")
 		x.executable("usr/bin/sv", "#!/bin/termux-sh\necho sv >>calls")
 		x.Run("service", "uninstall").Exits(0)
-		if got, _ := os.ReadFile(x.CLI.Path("calls")); string(got) != want || !strings.Contains(want, rig.Reclaimed) {
+		if got, _ := os.ReadFile(x.Path("calls")); string(got) != want || !strings.Contains(want, rig.Reclaimed) {
 			t.Errorf("got %q, want %q with a reclaim in it", got, want)
 		}
 	})

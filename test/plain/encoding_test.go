@@ -91,6 +91,11 @@ func TestScanAndStatusDecodeAlike(t *testing.T) {
 			t.Errorf("%s: status says %q and scan %q, want %s", path, listed[path].Verdict, scanned[path], want)
 		}
 	}
+	owner := rig.StartOwner(t)
+	live := suite.Put(t, cli.Path("live.pid"), utf16Text(binary.LittleEndian, suite.PIDLine(owner.Identity)))
+	suite.WantText(t, suite.Free(cli, "--yes", live).Exits(1).Stderr, fmt.Sprint("pid ", owner.PID))
+	cut := suite.Put(t, cli.Path("cut.pid"), utf16Text(binary.BigEndian, "\ufeff12345")+"\x01")
+	suite.WantText(t, cli.Explain("pidfile="+cut).Exits(0).Stdout, "not valid text")
 	suite.WantText(t, cli.Explain(unmarked).Exits(0).Stdout, "UTF-16 with no byte order mark")
 	suite.WantStory(t, cli.Sweep("pidfile="+unmarked).Exits(0).Events(), unmarked, suite.Unreadable)
 }

@@ -111,6 +111,7 @@ func TestFreeNeedsAYesForAnotherHostsLease(t *testing.T) {
 	cli, dir, path := suite.NewLeasePath(t)
 	cli.PidSpace = ""
 	suite.Put(t, filepath.Join(path, "owner.json"), `{"format":"leasereap","version":1,"pid":4242,"start":"plan9:1","host":"far","boot":"00000000-0000-0000-0000-000000000001","created":"2026-01-02T03:04:05Z"}`)
+	suite.Backdate(t, path, time.Hour)
 	suite.WantText(t, cli.Run(suite.Holding(path)...).Exits(suite.ExitBusy).Stderr, `"far"`, "leasereap free "+path)
 	suite.WantText(t, suite.Free(cli, path).Exits(1).Stderr, "other-host", "--yes")
 	suite.WantFreedByUser(t, suite.Free(cli, "--yes", path), path, "leasereap")

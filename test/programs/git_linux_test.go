@@ -183,3 +183,21 @@ func TestFreeRefusesTheLocksOfAGitThatWorksFromElsewhere(t *testing.T) {
 	}
 	update.End()
 }
+
+func TestFreeSparesACloneThatStartedInAnotherRepository(t *testing.T) {
+	cli, sh := withGit(t)
+	sh.Run(newRepository).Exits(0)
+	hook := suite.Put(t, cli.Path("hooks/reference-transaction"), "#!/bin/sh\nif [ $1 = prepared ] && grep -q refs/heads/; then echo up >&7; read line <&8; fi; true\n")
+	rig.Must(t, os.Chmod(hook, 0o755))
+	clone := sh.Start("cd repo; exec git -c core.hooksPath=$HOME/hooks clone -q . copy 7>&1 8<&0")
+	clone.Line()
+	suite.WantText(t, suite.Free(cli, "--yes", "repo/copy/.git/refs/heads/main.lock").Exits(1).Stderr, fmt.Sprint("pid ", clone.Pid))
+	clone.End().Exits(0)
+}
+
+func TestFreeFollowsARelativeDotGitFileThroughALink(t *testing.T) {
+	cli, sh := withGit(t)
+	sh.Run(newRepository + "; git init -q top; cd top; git -c protocol.file.allow=always submodule add -q ../repo sub; ln -s top/sub ../link").Exits(0)
+	lock := suite.Put(t, cli.Path("top/.git/modules/sub/index.lock"), "")
+	suite.WantFreedByUser(t, suite.Free(cli, "--yes", "link/.git/index.lock"), lock, "git")
+}

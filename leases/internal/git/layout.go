@@ -47,8 +47,9 @@ func Follow(path string) string {
 	if !ok {
 		return path
 	}
-	own, ok := pointer("", filepath.FromSlash(top+"/"), ".git", "gitdir:")
-	if !ok {
+	top, _ = dirfd.Resolve(filepath.FromSlash(top + "/")) // the file may hold a relative path
+	own, ok := pointer("", top, ".git", "gitdir:")
+	if !ok || top == "" {
 		return path
 	}
 	if common, ok := pointer("", own, "commondir", ""); ok && isCommon(rest) {

@@ -44,10 +44,14 @@ var takeNoLock = []string{
 	"grep", "help", "log", "ls-files", "ls-tree", "rev-list", "shortlog", "show", "show-ref", "whatchanged",
 }
 
+// leaveTheIndex are commands that may run for long, and lock only refs or the config.
+var leaveTheIndex = []string{"branch", "config", "fetch", "push", "reflog", "remote", "tag"}
+
 func (l Lock) mayBeOwnedBy(git process.Details) bool {
 	command, settings := parseCommandLine(git.Args, process.Environ(git.PID))
 	otherUser := l.User != "" && git.User != "" && git.User != l.User
-	return !otherUser && !slices.Contains(takeNoLock, command) && l.mayBeYoungerThan(git) && l.mayBeUsedBy(git, settings)
+	takesNone := slices.Contains(takeNoLock, command) || filepath.Base(l.Path) == "index.lock" && slices.Contains(leaveTheIndex, command)
+	return !otherUser && !takesNone && l.mayBeYoungerThan(git) && l.mayBeUsedBy(git, command, settings)
 }
 
 // mayBeYoungerThan judges the lock as if it named the git, which allows for steps of the clock.
@@ -62,10 +66,14 @@ func (l Lock) mayBeYoungerThan(git process.Details) bool {
 }
 
 // mayBeUsedBy holds unless we can tell that the git has another index, or another repository.
-func (l Lock) mayBeUsedBy(git process.Details, settings map[string]string) bool {
+func (l Lock) mayBeUsedBy(git process.Details, command string, settings map[string]string) bool {
 	root := process.Root(git.PID)
 	cwd, err := process.Cwd(git.PID)
 	if err != nil {
+		return true
+	}
+	named := func() bool { return l.liesBelowAny(root, cwd, append([]string{"."}, git.Args...)) }
+	if (command == "clone" || command == "init") && named() { // they work on a repository that they make
 		return true
 	}
 	switch index, name := settings["GIT_INDEX_FILE"], filepath.Base(l.Path); {
@@ -79,7 +87,7 @@ func (l Lock) mayBeUsedBy(git process.Details, settings map[string]string) bool 
 	ours, found := directoryAbove("", filepath.Dir(l.Path))
 	switch {
 	case !known && settings["GIT_DIR"]+settings["GIT_COMMON_DIR"]+settings["GIT_WORK_TREE"] == "":
-		return l.liesBelowAny(root, cwd, append([]string{"."}, git.Args...)) // as with clone
+		return named()
 	case !known || !found:
 		return true
 	case filepath.Base(l.Path) == "index.lock":

@@ -29,6 +29,8 @@ type Case struct {
 	// Protection is the store's reason why not even a person may remove it, or "".
 	Protection string
 	Touches    Touches
+	// Rewritten is set if the record kept changing as we looked, so that its holders may be a successor's.
+	Rewritten bool
 }
 
 // Verdict is the record's.
@@ -176,16 +178,17 @@ func (c Case) holders() (blockers []Blocker) {
 
 func (c Case) otherBlockers() (blockers []Blocker) {
 	_, isGits := c.Answer(RunsGit)
-	mayHaveHeartbeat := c.Problem != "" && c.Verdict().State == leases.Unknown && !isGits && c.Touches.Quiet < HeartbeatTime
+	hasHolder := slices.ContainsFunc(c.Answers, func(a Candidates) bool { return len(a.Processes) > 0 })
+	mayHaveHeartbeat := c.Verdict().State == leases.Unknown && !isGits && !hasHolder && c.Touches.Quiet < HeartbeatTime
 	for _, b := range []struct {
 		kind  BlockerKind
 		holds bool
 	}{
-		{Heartbeat, mayHaveHeartbeat && c.Touches.Seen > 0},
+		{Heartbeat, mayHaveHeartbeat && c.Touches.Seen > 0 || c.Rewritten},
 		{NeverRemoved, c.Protection != "" || c.Format.Action == "never" || c.ReadError || neededByProgram(c.Entry, c.Verdict().Reason)},
 		{Unidentified, c.Certainty == Doubtful},
 		{JustTouched, mayHaveHeartbeat && c.Touches.Seen == 0},
-		{Unproven, c.Certainty == MayHoldData || !c.ownersAreGone() && c.Verdict().State != leases.Alive},
+		{Unproven, c.Certainty == MayHoldData || c.Certainty == OnlyANumber || !c.ownersAreGone() && c.Verdict().State != leases.Alive},
 	} {
 		if b.holds {
 			blockers = append(blockers, Blocker{Kind: b.kind})
@@ -203,7 +206,7 @@ func (c Case) ownersAreGone() bool {
 // killed program. A script may run the advice unread, so in any doubt it is false.
 func (c Case) heldOnlyByOrphans() bool {
 	lockers, _ := c.Answer(HoldsLock)
-	if slices.ContainsFunc(c.Answers, func(a Candidates) bool { return a.Basis != HoldsLock && len(a.Processes) > 0 }) {
+	if c.Rewritten || slices.ContainsFunc(c.Answers, func(a Candidates) bool { return a.Basis != HoldsLock && len(a.Processes) > 0 }) {
 		return false
 	}
 	return !slices.ContainsFunc(lockers.Processes, func(p process.Details) bool {

@@ -10,8 +10,8 @@ import (
 	"github.com/leasereap/leasereap/test/internal/rig"
 )
 
-// explanation is the object of explain --json.
-type explanation struct {
+// Explanation is the object of explain --json.
+type Explanation struct {
 	rig.Row
 	Holders []struct {
 		PID   int
@@ -25,7 +25,7 @@ type explanation struct {
 }
 
 // explainJSON also checks that no list is null.
-func explainJSON(t *testing.T, cli *rig.CLI, path string) (e explanation) {
+func explainJSON(t *testing.T, cli *rig.CLI, path string) (e Explanation) {
 	t.Helper()
 	rig.Must(t, json.Unmarshal([]byte(cli.Run(Judged(cli, "explain", "--json", path)...).Stdout), &e))
 	if e.Holders == nil || e.Blockers == nil || e.Next == nil {
@@ -35,7 +35,7 @@ func explainJSON(t *testing.T, cli *rig.CLI, path string) (e explanation) {
 }
 
 // WantAdvice checks the kinds of the blockers, and the verb of the next command, or "" for none.
-func WantAdvice(t *testing.T, cli *rig.CLI, path, verb string, kinds ...string) explanation {
+func WantAdvice(t *testing.T, cli *rig.CLI, path, verb string, kinds ...string) Explanation {
 	t.Helper()
 	e, next := explainJSON(t, cli, path), []string{}
 	if verb != "" {

@@ -9,6 +9,7 @@ import (
 	"github.com/leasereap/leasereap/test/internal/rig"
 )
 
+// What the tests of notes share.
 const (
 	NoteAttribute = "user.leasereap.note"
 	Rebooted      = "lease-reclaimed rebooted"

@@ -46,7 +46,7 @@ func WantReuseSeen(t *testing.T, cli *rig.CLI, dir rig.Folder, lease rig.Lease, 
 	stranger.Do(rig.Ping)
 }
 
-// The sidecar misses the moment when the pid is free, and the stranger has
+// ReusedWhileWatched has the sidecar miss the moment when the pid is free, and the stranger has
 // taken a lease of its own by the time it looks.
 func ReusedWhileWatched(t *testing.T, cli *rig.CLI, dir rig.Folder) {
 	owner := rig.StartOwnerAt(t, ReusedPID, rig.Sandbox{})

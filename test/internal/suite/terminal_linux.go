@@ -24,7 +24,11 @@ import (
 // These tests run on a pty, and ask the same of flock(1) as of hold and run.
 
 // The keys that send signals.
-const CtrlC, CtrlZ, CtrlBackslash = "\x03", "\x1a", "\x1c"
+const (
+	CtrlC         = "\x03"
+	CtrlZ         = "\x1a"
+	CtrlBackslash = "\x1c"
+)
 
 // PidAfter waits for the number that follows a word. That process is killed when the test ends.
 func (term Terminal) PidAfter(word string) *os.Process {
