@@ -60,8 +60,8 @@ func (t *Tracer) attach(pages int) error {
 		return err
 	}
 	t.opened = append(t.opened, t.reader)
-	// The reader would wait in a thread of its own. It is told never to wait,
-	// and a copy of the ring's descriptor waits in Go's poller.
+	// A blocking read would occupy a thread. So the reader gets a deadline in the past, and
+	// we wait on a copy of the ring's descriptor in Go's poller.
 	t.reader.SetDeadline(time.Unix(1, 0))
 	fd, err := unix.FcntlInt(uintptr(t.objects.Events.FD()), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
@@ -114,7 +114,8 @@ func (t *Tracer) lost() (bool, error) {
 	if err := t.objects.Drops.Lookup(uint32(0), &drops); err != nil {
 		return false, err
 	}
-	// The kernel skips a run that would overlap another on the same CPU.
+	// Events are also lost when the kernel skips a run of the program, because it would
+	// overlap another run on the same CPU.
 	stats, err := t.objects.LeasereapExit.Stats()
 	if err != nil {
 		return false, err

@@ -35,8 +35,9 @@ type poller struct {
 	watched map[process.Identity]snapshot
 }
 
-// snapshot is how visible a process was. Polling holds no reference to a process, so
-// a change in this is the only sign that a hidden pid has been reused.
+// snapshot records whether a process was hidden from us, and whether it was another
+// user's. Polling holds no reference to a process, so a change in these is the only sign
+// that a hidden pid has been reused.
 type snapshot struct{ hidden, foreign bool }
 
 func snapshotOf(i process.Info) snapshot { return snapshot{i.State == process.Hidden, i.Foreign} }

@@ -13,7 +13,7 @@ import (
 	"github.com/leasereap/leasereap/watcher/process"
 )
 
-// ringPages holds 2,730 events where a page is 4 KiB.
+// ringPages is the size of the ring buffer: 2,730 events, with pages of 4 KiB.
 const ringPages = 16
 
 // tracepoint is the feed of the eBPF program. It reports only watched pids, and only

@@ -83,7 +83,7 @@ func (c *connector) subscribe() (err error) {
 	if err != nil {
 		return err
 	}
-	_ = c.conn.SetReadBuffer(1 << 20) // a smaller one only costs more rechecks
+	_ = c.conn.SetReadBuffer(1 << 20) // if this fails, more events are lost and rechecked
 	for _, request := range [][]uint32{{procListen}, {procListen, procExit}} {
 		if err := c.send(request...); err != nil {
 			return err

@@ -45,7 +45,7 @@ type trackedProcess struct {
 	hidden            bool      // at the time of Watch
 	since             time.Time // when the current series of checks began
 	mayHaveExited     bool      // there was a notice for its pid, or one may have been lost
-	lastThreadExiting bool      // the feed said so
+	lastThreadExiting bool      // the feed reported that its last thread is exiting
 	status            process.Status
 }
 
@@ -199,7 +199,7 @@ func (t *exitTracker) checkLoop() {
 		timer = nil
 		switch pause, more := t.runDueChecks(); {
 		case !more:
-		case pause < time.Millisecond: // an idle Go runtime would round it up
+		case pause < time.Millisecond: // an idle Go runtime would round a timer up to a millisecond
 			sleep := unix.NsecToTimespec(int64(max(pause, 0)))
 			_ = unix.Nanosleep(&sleep, nil)
 			t.wakeCheckLoop()

@@ -51,7 +51,7 @@ func Backends() []string {
 	return names
 }
 
-// Check reports options that could not work on any machine of this OS.
+// Check returns an error for options that could not work on any machine of this OS.
 func (o Options) Check() error {
 	switch {
 	case o.Backend != "" && o.Backend != "auto" && !slices.Contains(Backends(), o.Backend):

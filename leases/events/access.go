@@ -17,8 +17,8 @@ type FileAccess struct {
 	GID int
 }
 
-// create makes the file and its folders if they are missing. The file has its access
-// before it has its name, as a shipper may open it the moment that it appears.
+// create makes the file and its folders if they are missing. It sets the mode and group
+// under a temporary name, as a log shipper may open the file the moment that it appears.
 func (a *FileAccess) create(path string) error {
 	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -39,7 +39,7 @@ func (a *FileAccess) create(path string) error {
 	return nil
 }
 
-// makeFolder lets those who may read the file list the folders that it makes.
+// makeFolder makes any missing folders, and lets whoever may read the file list them.
 func (a *FileAccess) makeFolder(path string) error {
 	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -60,12 +60,12 @@ func (a *FileAccess) makeFolder(path string) error {
 		err = a.apply(dir, made.Mode()&fs.ModeSetgid|0o700|readers|readers>>2)
 	}
 	if err != nil {
-		_ = os.Remove(path) // or the next try would leave it closed to the readers
+		_ = os.Remove(path) // or the next try would find it, and never set its access
 	}
 	return err
 }
 
-// apply sets the group first, so that the wrong one never has access.
+// apply sets the group before the mode, so that the wrong group never has access.
 func (a *FileAccess) apply(file *os.File, mode fs.FileMode) error {
 	if err := file.Chown(-1, a.GID); err != nil {
 		return err
@@ -73,7 +73,8 @@ func (a *FileAccess) apply(file *os.File, mode fs.FileMode) error {
 	return file.Chmod(mode)
 }
 
-// applyAt leaves alone a link's target, a FIFO and a device.
+// applyAt sets the open file's access, but only if path itself is that regular file: not
+// a link, a FIFO or a device.
 func (a *FileAccess) applyAt(path string, file *os.File, opened fs.FileInfo) error {
 	if named, err := os.Lstat(path); err != nil || !os.SameFile(named, opened) || !opened.Mode().IsRegular() {
 		return nil

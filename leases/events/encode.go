@@ -80,8 +80,8 @@ func clip(s string, limit int) string {
 
 func unprintable(r rune) bool { return (r < ' ' || r > '~') && !unicode.IsGraphic(r) }
 
-// EscapeJSON escapes what encoding/json lets through but a terminal obeys, such
-// as the C1 controls and the marks that reverse text.
+// EscapeJSON escapes the characters that encoding/json leaves alone but a terminal acts
+// on, such as the C1 controls and the marks that reverse text.
 func EscapeJSON(line []byte) []byte {
 	if !bytes.ContainsFunc(line, unprintable) {
 		return line

@@ -122,7 +122,7 @@ type Lease struct {
 	Recovered bool `json:"recovered,omitempty"`
 	// Cause is the id of the event that a failed hook was run for.
 	Cause string `json:"cause,omitempty"`
-	// Fields are those that the record's format allows.
+	// Fields are the values from the record that its format allows in events.
 	Fields map[string]string `json:"fields,omitempty"`
 }
 

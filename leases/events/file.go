@@ -34,14 +34,15 @@ func OpenFile(path string, maxSize int64, keep int) (*LogFile, error) {
 	return OpenSharedFile(path, maxSize, keep, nil)
 }
 
-// OpenSharedFile is OpenFile for a file that others read. If access is not nil, the
-// file is given it now, and so is each file that follows.
+// OpenSharedFile is OpenFile for a file that others read. If access is not nil, it is
+// applied to the file now, and to each new file after a rotation.
 func OpenSharedFile(path string, maxSize int64, keep int, access *FileAccess) (*LogFile, error) {
 	if maxSize < maxLine || keep < 1 {
 		return nil, fmt.Errorf("an event file needs a size of at least %d bytes, and at least one older file", maxLine)
 	}
 	f := &LogFile{path: path, maxSize: maxSize, keep: keep, access: access}
-	// Write will try again: a FIFO may get a reader, and a full disk free space.
+	// These errors may be temporary, so Write tries again: a FIFO with no reader, a full
+	// disk or quota.
 	if err := f.open(); err != nil && !errors.Is(err, syscall.ENXIO) && !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) {
 		return nil, err
 	}
@@ -138,8 +139,8 @@ func (f *LogFile) rotate() {
 		return
 	}
 	name := func(n int) string { return fmt.Sprint(f.path, ".", n) }
-	// Shift only as far as the first gap, so that a rotation which failed half
-	// way does not push another file out each time it is tried.
+	// Shift only as far as the first missing number, so that retrying a rotation that failed
+	// half way does not drop one more old file each time.
 	last := 1
 	for ; last < f.keep; last++ {
 		if _, err := os.Lstat(name(last)); errors.Is(err, fs.ErrNotExist) {
@@ -175,7 +176,7 @@ func (f *LogFile) Close() error {
 
 func (f *LogFile) close() {
 	if f.file != nil {
-		f.file.Close() // each write has been checked
+		f.file.Close() // any write error was already returned
 		f.file = nil
 	}
 }

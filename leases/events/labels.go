@@ -9,8 +9,8 @@ import (
 // Labels are the same in every event of a run, such as a pod's name.
 type Labels map[string]string
 
-// Check refuses a key that a log store would take apart, and labels that leave an
-// event too little of its line.
+// Check refuses a key that a log store would split, such as one with a dot, and labels
+// that would take more than a quarter of an event's line.
 func (l Labels) Check() error {
 	valid := regexp.MustCompile(`^[\w-]+$`)
 	for key := range l {

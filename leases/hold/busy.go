@@ -11,8 +11,8 @@ import (
 // BusyError says who has the lease, or that we cannot tell whether anyone has.
 type BusyError struct {
 	Path string
-	// Holder is the process that took the lease or, once that is dead, the one that
-	// it shared the lease with.
+	// Holder is the process that took the lease. If that is dead, it is the process that
+	// Options.Share started.
 	Holder leases.Owner
 	// Label is the holder's Options.Label.
 	Label string

@@ -39,7 +39,7 @@ type draft struct {
 	name  string
 	id    dirfd.ID
 	lock  *os.File
-	// cancelSync is nil unless the record's sync was put off.
+	// cancelSync cancels the record's delayed sync. It is nil if there is none.
 	cancelSync func()
 }
 
@@ -105,16 +105,18 @@ func (s *leaseSlot) fill(d *draft, share func(*os.File) (int, error)) error {
 	return s.syncLater(d)
 }
 
-// handOver lets the home's user read a lease that root takes under sudo, and so take it over.
+// handOver gives a lease that root takes under sudo to the owner of the home folder, who
+// can then read it and take it over.
 func (s *leaseSlot) handOver(d *draft) {
 	for _, name := range []string{"", s.format.Record, store.LockFile} {
 		system.HandOver(filepath.Join(filepath.Dir(s.absolute), d.name, name))
 	}
 }
 
-// syncDelay spares a short lease the sync. Without one, a power cut could leave an empty
-// record. That is judged dead only if it is older than the boot, which we cannot tell on a
-// container's volume or a network filesystem.
+// syncDelay postpones the record's sync, so that a short lease never waits for the disk.
+// A power cut before the sync can leave an empty record, which is judged dead only if it
+// is older than the boot. We cannot tell that on a container's volume or a network
+// filesystem, so there the sync is not delayed.
 const syncDelay = 100 * time.Millisecond
 
 func (s *leaseSlot) syncLater(d *draft) error {

@@ -77,8 +77,8 @@ func Claim(ctx context.Context, path string, holder leases.Owner, o Options) err
 	return err
 }
 
-// Unclaim removes the lease at path if it was claimed for one of holders, or if
-// its owner is dead. No lease is no error, and anybody else's is a *BusyError.
+// Unclaim removes the lease at path if it was claimed for one of holders, or if its owner is
+// dead. It returns nil if there is no lease, and a *BusyError for anybody else's.
 func Unclaim(path string, holders ...leases.Owner) error {
 	s, err := openSlot(path, false)
 	if errors.Is(err, os.ErrNotExist) {

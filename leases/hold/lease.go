@@ -31,9 +31,9 @@ func newLease(s *leaseSlot, d *draft) *Lease {
 	return &Lease{slot: s, draft: d, loss: newLossWatch(s, d), once: new(sync.Once)}
 }
 
-// Lost returns a channel that is closed if somebody removes or replaces the lease, so
-// that the holder can stop its work. That is noticed at once where the kernel tells of
-// it, and else within a second. Release closes it only if it returns ErrLost.
+// Lost returns a channel that is closed if somebody removes or replaces the lease, so that the
+// holder can stop its work. A loss is noticed at once where the kernel reports folder changes,
+// and otherwise within a second. Release closes the channel only if it returns ErrLost.
 func (l *Lease) Lost() <-chan struct{} { return l.loss.start() }
 
 // Release gives the lease up. It may be called twice.
@@ -49,7 +49,7 @@ func (l *Lease) ReleaseOrLeave(grace time.Duration) (left bool, err error) {
 		if l.draft.lock == nil {
 			return l.slot.removeOwn(l.draft)
 		}
-		l.draft.lock.Close() // an unlock would be for all who share it
+		l.draft.lock.Close() // not an unlock, which would also take the lock from those who inherited it
 		l.draft.lock = nil
 		left = l.slot.staysLocked(grace)
 		if left {

@@ -62,7 +62,8 @@ func (w *lossWatch) run() {
 	w.report()
 }
 
-// isLost takes an error that may pass for no loss.
+// isLost reports whether the record is gone or replaced. An error that may be temporary
+// does not count as a loss.
 func (w *lossWatch) isLost() bool {
 	content, err := w.read()
 	if err != nil {

@@ -6,8 +6,8 @@ import (
 	"github.com/leasereap/leasereap/watcher/process"
 )
 
-// A claim has no kernel lock. On a container's volume it gets a note instead, by
-// which a later container can tell that this one has ended.
+// A lease from Claim has no kernel lock. On a container's volume it gets a note instead,
+// from which a later container can tell that the holder's container has ended.
 
 func (s *leaseSlot) takesNotes() bool { return s.site.Exposed() && !s.site.Remote() }
 

@@ -36,9 +36,9 @@ type leaseSlot struct {
 	pendingTombstones []store.Tombstone // deleted in close, so that they delay no takeover
 }
 
-// guardTimeout is how long to wait for another process that holds a lease's guard.
-// It needs the guard for microseconds, so after this long we assume that it is
-// frozen.
+// guardTimeout is how long to wait for a lease's guard, the lock on its directory that
+// is taken to remove it. A process needs the guard for microseconds, so after this long
+// we assume that it is frozen.
 const guardTimeout = 5 * time.Second
 
 var ownFormat = sync.OnceValues(func() (*formats.Format, error) { return formats.Preset("leasereap") })

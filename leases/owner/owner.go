@@ -51,8 +51,9 @@ func Check(o leases.Owner) leases.Verdict {
 	return w.Judge(entry)
 }
 
-// Wait returns nil once the process is dead, the error of ctx, or ErrUnknown if we
-// could never hear of its exit. It need not be a child: the kernel does the waking.
+// Wait blocks until the process is dead, and returns nil. It returns the error of ctx if
+// that ends first, or ErrUnknown if the exit cannot be observed from here. The process
+// need not be our child.
 func Wait(ctx context.Context, o leases.Owner) error {
 	w, entry, err := newWaiter(o)
 	if err != nil {

@@ -10,11 +10,11 @@ import (
 	"syscall"
 )
 
-// selfVariable stands for /proc/self/exe in Termux's programs when that is the linker.
+// selfVariable gives a Termux program its own path when /proc/self/exe points to the linker.
 const selfVariable = "TERMUX_EXEC__PROC_SELF_EXE="
 
-// Adapt rewrites the Path, Args and Env of a command that is ready to start, and
-// returns it. If the command cannot start, Err is what execve would have said.
+// Adapt rewrites the Path, Args and Env of a command that is ready to start, and returns
+// it. If the command cannot start, Err is the error that execve would have returned.
 func Adapt(command *exec.Cmd) *exec.Cmd {
 	command.Env = slices.DeleteFunc(command.Environ(), func(v string) bool { return strings.HasPrefix(v, selfVariable) })
 	if path := command.Path; command.Err == nil {
@@ -55,7 +55,7 @@ func throughLinker(command *exec.Cmd) error {
 		if err != nil {
 			return err
 		}
-		path = dir + "/" + path // links stay, as coreutils goes by its name
+		path = dir + "/" + path // do not resolve links: coreutils picks its tool by this name
 	}
 	command.Path, command.Args = linker(), slices.Concat(command.Args[:1], []string{path}, command.Args[1:])
 	command.Env = append(command.Env, selfVariable+path)
@@ -73,9 +73,9 @@ func inPrefix(path string) string {
 	return path
 }
 
-// readExecutable returns as much of a file as Linux looks at, and whether it is the
-// app's: each app has a uid of its own. For a file that we may not read or execute it
-// returns nothing, which leaves the answer to the kernel.
+// readExecutable returns the start of a file, as much as Linux reads for a #! line. ours
+// is true if the file belongs to this app, which has its own uid. For a file that we may
+// not read or execute it returns nothing, so that the kernel decides.
 func readExecutable(path string) (head string, ours bool) {
 	info, err := os.Stat(path)
 	if err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {

@@ -8,7 +8,7 @@ import (
 	"os/exec"
 )
 
-// Termux changes execve with a preloaded library, which Go's own system calls go past. So on
+// Termux changes execve with a preloaded library, which Go's system calls bypass. So on
 // Android, and nowhere else, this package does as that library would:
 //
 //   - /bin and /usr/bin mean $PREFIX/bin, in a #! line too.

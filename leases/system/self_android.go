@@ -14,9 +14,9 @@ var linker = sync.OnceValue(func() string {
 	return ""
 })
 
-// ownArgs is os.Args from this program's path on. The linker leaves its own name
-// before that for the C library to skip, so only a build with cgo is rid of it. None
-// of our commands begins with a slash.
+// ownArgs returns os.Args, starting at this program's path. The linker puts its own name
+// first and expects the C library to skip it, which happens only in a build with cgo.
+// None of our commands begins with a slash, so an absolute second argument is our path.
 func ownArgs() []string {
 	if linker() != "" && len(os.Args) > 1 && filepath.IsAbs(os.Args[1]) {
 		return os.Args[1:]

@@ -7,7 +7,8 @@ import (
 	"path/filepath"
 )
 
-// Some systems' sudo keeps HOME, and the user could neither use nor delete what root made there.
+// On some systems sudo keeps HOME, so root makes files in the user's home. This file
+// hands them over to that user, who could otherwise neither use nor delete them.
 
 // MkdirAll is os.MkdirAll, with HandOver for each folder that it makes.
 func MkdirAll(path string, mode fs.FileMode) error {
@@ -24,14 +25,14 @@ func MkdirAll(path string, mode fs.FileMode) error {
 	return nil
 }
 
-// HandOver gives an entry that root has just made to the home's user, if it lies in a folder
-// of theirs. Where that fails, as without CAP_CHOWN, the entry stays root's and still works.
+// HandOver gives a file or folder that root has just made to the owner of HOME, if its parent
+// folder is theirs. If that fails, as without CAP_CHOWN, it stays root's and still works.
 func HandOver(path string) {
 	user, ok := homeUser()
 	if !ok {
 		return
 	}
-	// The user may swap any folder on the way, so we check the one that we have opened.
+	// The user could replace any folder in the path, so check the parent after opening it.
 	folder, err := os.OpenRoot(filepath.Dir(path))
 	if err != nil {
 		return

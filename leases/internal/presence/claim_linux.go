@@ -6,14 +6,16 @@ import "github.com/leasereap/leasereap/leases/internal/dirfd"
 // processes with the same pid and start, and both sidecars then confirm the record. Each
 // claims it until its own process exits, so only the last of them frees it.
 
-// firstClaim lies above the presence locks, and above those of package store.
+// firstClaim is the lowest offset of a claim. It is above the offsets of the presence
+// locks, and of package store's locks.
 const firstClaim = 3 << 61
 
 func claimOffset(key string, id ID) int64 {
 	return firstClaim | hash(key, placeBits)<<idBits | int64(id)
 }
 
-// Claim claims a record in the locked folder, until release. key is the same in every container.
+// Claim claims a record in the locked folder until release is called. key must be the
+// same for that record in every container.
 func (l *Lock) Claim(key string) (release func()) {
 	if l == nil {
 		return func() {}
@@ -27,7 +29,8 @@ func (l *Lock) Claim(key string) (release func()) {
 	}
 }
 
-// countClaim keeps a byte locked while any key that has its hash is claimed.
+// countClaim adds change to the number of claims at an offset, and keeps that byte
+// locked while there are any. Different keys can hash to one offset.
 func (l *Lock) countClaim(at int64, change int) {
 	l.claiming.Lock()
 	defer l.claiming.Unlock()

@@ -7,7 +7,7 @@ import (
 	"github.com/leasereap/leasereap/leases/internal/dirfd"
 )
 
-// Lock is our presence on one folder. A nil Lock is none.
+// Lock announces this sidecar on one folder. A nil Lock is valid, and does nothing.
 type Lock struct {
 	dir   *dirfd.Dir
 	id    dirfd.ID
@@ -17,8 +17,9 @@ type Lock struct {
 	claims   map[int64]int // how many keys have each offset
 }
 
-// locks has one descriptor for each folder, since many presets meet in the home
-// folder. Its places stay locked until the last user is done, which only adds caution.
+// locks shares one descriptor among all users of a folder, since many presets lock the
+// home folder. Every byte stays locked until the last user is done, which can only make
+// other sidecars more cautious.
 var locks = struct {
 	sync.Mutex
 	byFolder map[dirfd.ID]*Lock
@@ -27,9 +28,9 @@ var locks = struct {
 // InFolder announces us in a folder that has records. It returns nil if it cannot.
 func InFolder(dir *dirfd.Dir) *Lock { return take(dir, theFolder, dir.Reopen) }
 
-// OnPath announces us at a source's path, before any record is written there. It locks
-// each folder on the way that shared says other containers can use, so the end of the
-// path need not exist, and may be deleted and made again.
+// OnPath announces us at a source's path, before any record is written there. It locks the path's
+// folder and those above it, for as long as shared reports that other containers can use them. So
+// the end of the path need not exist, and may be deleted and made again.
 func OnPath(path string, scope Scope, shared func(*dirfd.Dir) bool) (taken Locks) {
 	missing := "."
 	dir, err := dirfd.Open(path)
@@ -52,7 +53,8 @@ func OnPath(path string, scope Scope, shared func(*dirfd.Dir) bool) (taken Locks
 	return taken
 }
 
-// take does its I/O without the mutex, so a folder that hangs holds up no other.
+// take locks our byte for a place on a folder, or returns nil. It does its I/O outside
+// the mutex, so a folder that hangs blocks no other.
 func take(dir *dirfd.Dir, p place, reopen func() (*dirfd.Dir, error)) *Lock {
 	info, err := dir.Info()
 	if err != nil {
@@ -80,7 +82,8 @@ func take(dir *dirfd.Dir, p place, reopen func() (*dirfd.Dir, error)) *Lock {
 	return l
 }
 
-// share adds a user to a folder's Lock. If there is none, it makes one of opened.
+// share adds a user to a folder's Lock. If there is no Lock yet, it makes one from
+// opened, or returns nil if opened is nil.
 func share(id dirfd.ID, opened *dirfd.Dir) *Lock {
 	locks.Lock()
 	defer locks.Unlock()
@@ -113,8 +116,9 @@ func (l *Lock) Release() {
 	}
 }
 
-// Abandon is Release for a folder whose records stay. If their notes say that our
-// namespace ends with the lock, it has to last until we exit.
+// Abandon is Release for a folder that still has records. If our exit ends our
+// namespace, it keeps the lock until then: the records' notes tell others that a free
+// lock means that the namespace has ended.
 func (l *Lock) Abandon() {
 	if l != nil && (!EndsNamespace() || l.dir.Removed()) {
 		l.Release()

@@ -9,8 +9,8 @@ import (
 	"github.com/leasereap/leasereap/leases/internal/dirfd"
 )
 
-// Look finds the other containers' sidecars that cover a folder, by a lock on it or
-// on a folder above. path is the folder's, without links.
+// Look finds the sidecars of other containers that have announced themselves for a folder, by a
+// lock on it or on a folder above. path is the folder's path, with links resolved.
 func Look(dir *dirfd.Dir, path string) (found leases.Siblings) {
 	for above, relative := range upwards(dir, path) {
 		if !above.MayBeLocked(0, math.MaxInt64) {
@@ -66,8 +66,8 @@ func inodeOf(dir *dirfd.Dir) uint64 {
 	return info.ID.Inode
 }
 
-// Volume returns the inode of the folder, at or above dir, that our namespace's
-// MarkVolumes has locked, or 0.
+// Volume returns the inode of the folder at or above dir that MarkVolumes has locked for
+// our namespace, or 0 if there is none.
 func Volume(dir *dirfd.Dir, path string) uint64 {
 	for above := range upwards(dir, path) {
 		if at := offset(notEnded, true, Own()); above.MayBeLocked(at, at+1) {
@@ -77,8 +77,9 @@ func Volume(dir *dirfd.Dir, path string) uint64 {
 	return 0
 }
 
-// FateByFolder tells whether a namespace has ended, by its lock InFolder. Ask only
-// about one that ends with that lock, for a record that is still in the folder with this inode.
+// FateByFolder tells whether a namespace has ended, by testing the lock that its sidecar
+// took with InFolder. Use it only if that sidecar's exit ends the namespace. inode is
+// the folder that it locked; the fate is Unknown if dir is another.
 func FateByFolder(id ID, inode uint64, dir *dirfd.Dir) Fate {
 	if inodeOf(dir) != inode {
 		return Unknown
@@ -86,7 +87,8 @@ func FateByFolder(id ID, inode uint64, dir *dirfd.Dir) Fate {
 	return fate(id, dir, theFolder)
 }
 
-// FateByVolume tells the same by the lock of MarkVolumes, if we can see its folder.
+// FateByVolume is FateByFolder for the lock of MarkVolumes. The fate is Unknown unless
+// the folder with that inode is at or above dir.
 func FateByVolume(id ID, inode uint64, dir *dirfd.Dir, path string) Fate {
 	for above := range upwards(dir, path) {
 		if inodeOf(above) == inode {

@@ -28,8 +28,8 @@ func hash(text string, bits int) int64 {
 // wrappers are the inits that start one child, and exit when that does.
 var wrappers = []string{"tini", "tini-static", "docker-init", "catatonit", "podman-init", "dumb-init"}
 
-// EndsNamespace reports whether our exit ends every process of our pid namespace: we
-// are its pid 1, or the child that its pid 1 exits with.
+// EndsNamespace reports whether our exit ends every process of our pid namespace: we are
+// its pid 1, or pid 1 is a wrapper that exits when we do.
 var EndsNamespace = sync.OnceValue(func() bool {
 	if os.Getpid() == 1 {
 		return true
@@ -37,8 +37,8 @@ var EndsNamespace = sync.OnceValue(func() bool {
 	if os.Getppid() != 1 || !slices.Contains(wrappers, process.Inspect(1).Name) {
 		return false
 	}
-	// An orphan is a child of pid 1 too. It is listed after the one that pid 1 started,
-	// unless that started none, as under "catatonit -P".
+	// We may be an orphan that pid 1 adopted. The child that it started is listed first,
+	// unless it started none, as under "catatonit -P".
 	children, _ := os.ReadFile("/proc/1/task/1/children")
 	command, _ := os.ReadFile("/proc/1/cmdline")
 	return strings.HasPrefix(string(children), strconv.Itoa(os.Getpid())+" ") && !strings.HasSuffix(string(command), "\x00-P\x00")

@@ -1,19 +1,19 @@
 package presence
 
-// A lock is on one byte. From the top, its offset has the place that it is for, a
-// bit for whether its holder's exit ends its namespace, and the namespace's ID.
+// Each lock covers one byte. From the highest bit down, its offset holds the place, one
+// bit that is set if the holder's exit ends its namespace, and the namespace's ID.
 const (
 	placeBits = 21
 	idBits    = 40
 )
 
-// place says what a lock on a folder is for.
+// place is a hash of the path that a lock announces, relative to the locked folder.
 type place int64
 
-// notEnded is the place of MarkVolumes.
+// notEnded is the place reserved for MarkVolumes. It stands for no path.
 const notEnded place = 0
 
-// placeOf is for the folder at a path from the locked one, which need not exist.
+// placeOf returns the place for a path relative to the locked folder. The path need not exist.
 func placeOf(relative string, scope Scope) place {
 	if scope == Tree {
 		relative += "/"

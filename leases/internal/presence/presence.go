@@ -1,15 +1,15 @@
-// Package presence lets the sidecars of containers that share a folder see each
-// other, though none can see another's processes. Each holds a kernel lock on the
-// folder that names its pid namespace. It leaves no file, and ends with its process.
+// Package presence lets the sidecars of containers that share a folder see each other, though
+// none can see another's processes. Each holds a kernel lock on the folder, at an offset that
+// identifies its pid namespace. The lock creates no file, and ends with its process.
 //
 // docs/notes.md gives the offsets of the locks, which all versions have to share.
 package presence
 
-// ID names a pid namespace within one boot. The namespace's number alone would not,
-// since the kernel reuses that at once. It is 0 where there are no namespaces.
+// ID identifies a pid namespace within one boot. The namespace's number is not enough,
+// since the kernel reuses numbers at once. ID is 0 where there are no namespaces.
 type ID int64
 
-// Scope is what a lock on a path is for.
+// Scope says whether a lock announces one folder or a whole tree.
 type Scope bool
 
 // The scopes.
@@ -28,7 +28,7 @@ const (
 	Ended
 )
 
-// Locks are those of one source.
+// Locks are the locks that OnPath took for one source.
 type Locks []*Lock
 
 // Release releases them all.

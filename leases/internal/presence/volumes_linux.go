@@ -15,8 +15,9 @@ var localTypes = []string{"ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs",
 
 var volumesMarked sync.Once
 
-// MarkVolumes shows on each volume, until we exit, that our namespace has not ended.
-// That is no presence: it serves a lease that is claimed where no source leads.
+// MarkVolumes locks the top of each volume until we exit, to show that our namespace has
+// not ended. Look ignores these locks. They are for leases that are claimed in a folder
+// which no source covers.
 func MarkVolumes(shared func(*dirfd.Dir) bool) {
 	if !EndsNamespace() {
 		return
@@ -37,8 +38,9 @@ func MarkVolumes(shared func(*dirfd.Dir) bool) {
 	})
 }
 
-// isVolume leaves out a whole filesystem whose unmount may reach us from outside, and
-// would fail for our lock.
+// isVolume reports whether to lock a mount: it must be local, writable, and outside
+// /proc, /sys and /dev. A whole filesystem under a mount with propagation is left out,
+// since our lock would make an unmount from outside the container fail.
 func isVolume(m *mountinfo.Info, all []*mountinfo.Info) bool {
 	top, _, _ := strings.Cut(m.Mountpoint[1:], "/")
 	return slices.Contains(localTypes, m.FSType) && strings.HasPrefix(m.Options, "rw") && top != "proc" && top != "sys" && top != "dev" &&

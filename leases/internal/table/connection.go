@@ -13,8 +13,8 @@ import (
 	"github.com/leasereap/leasereap/leases/internal/store"
 )
 
-// A read or a checkpoint that meets another connection is tried this often:
-// enough to catch a gap, and too short to keep the loop waiting.
+// A read or a checkpoint that conflicts with another connection is retried briefly: long
+// enough to find a gap between transactions, but not to delay other work.
 const (
 	databaseAttempts = 3
 	attemptInterval  = time.Millisecond
@@ -50,7 +50,7 @@ func (t *Table) viewOnce(op func(*database) error) error {
 	}
 	err = t.snapshot.run(files, func() error { return op(t.reader) })
 	if err != nil && !errors.Is(err, store.ErrAbsent) {
-		t.closeReader() // It may have cached a schema from a spoiled snapshot.
+		t.closeReader() // It may have cached a schema from an inconsistent snapshot.
 	}
 	return err
 }
@@ -73,7 +73,7 @@ func (t *Table) update(op func(*database) error) error {
 	return explain(err, t.Format)
 }
 
-// currentFiles also drops the connections to a database that has been replaced.
+// currentFiles returns the database's files, and disconnects if the database was replaced.
 func (t *Table) currentFiles() (databaseFiles, error) {
 	files, err := t.files()
 	if files.id != t.id {
@@ -96,13 +96,13 @@ func (t *Table) closeReader() {
 	}
 }
 
-// closeWriter checkpoints the WAL and deletes it if ours is the last connection: a
-// program that stopped meanwhile has left that to us.
+// closeWriter closes the writing connection. If it is the last one, it checkpoints and
+// deletes the WAL, which a program that exited while we were connected could not do.
 func (t *Table) closeWriter() {
 	if t.writer == nil {
 		return
 	}
-	// If the database was replaced, the WAL's name is the new one's.
+	// If the database was replaced, the file with the WAL's name belongs to the new one.
 	files, err := t.files()
 	checkpoint := err == nil && files.id == t.id
 	t.writer.close(checkpoint)

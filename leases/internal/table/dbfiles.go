@@ -28,7 +28,8 @@ type databaseFiles struct {
 	id         dirfd.ID // of the main file
 }
 
-// files checks what has the database's names now. It sets the id even with an error.
+// files checks that the database is our user's, and that it and the files beside it are
+// regular files. It sets the id even when it returns an error.
 func (t *Table) files() (databaseFiles, error) {
 	main, err := t.Dir.Stat(t.File)
 	f := databaseFiles{t.Dir, t.File, t.Path, main.ID}
@@ -48,7 +49,8 @@ func (t *Table) files() (databaseFiles, error) {
 	return f, nil
 }
 
-// checkRegular comes before any open, which would wake a FIFO's writer or reset a device.
+// checkRegular must be called before an open, since opening a FIFO wakes its writer and
+// opening a device may reset it.
 func (f databaseFiles) checkRegular(suffix string) error {
 	info, err := f.dir.Stat(f.name + suffix)
 	if err == nil && info.Kind != dirfd.Regular {
@@ -67,7 +69,7 @@ func (f databaseFiles) open(suffix string, mode int) (*os.File, error) {
 		return nil, err
 	}
 	defer root.Close()
-	// A FIFO that has just taken the name must not hang us.
+	// O_NONBLOCK, in case a FIFO has replaced the file since the check.
 	return root.OpenFile(f.name+suffix, mode|syscall.O_NONBLOCK, 0)
 }
 
@@ -86,7 +88,8 @@ func (f databaseFiles) exists(suffix string) bool {
 	return err == nil
 }
 
-// readStart leaves as it is the part of p that the file lacks.
+// readStart reads the start of a file into p. If the file is short or missing, the rest
+// of p is unchanged.
 func (f databaseFiles) readStart(suffix string, p []byte) error {
 	file, err := f.openIfExists(suffix)
 	if file == nil {
@@ -101,20 +104,20 @@ func (f databaseFiles) readStart(suffix string, p []byte) error {
 type fileVersion struct {
 	id             dirfd.ID
 	size, modified int64
-	// changeCounter shows a commit that a coarse modification time hides, but only
-	// with a rollback journal.
+	// changeCounter reveals a commit that the modification time is too coarse to show. It
+	// works only with a rollback journal.
 	changeCounter [4]byte
 }
 
 func (f databaseFiles) mainVersion(main *os.File) fileVersion {
-	info, _ := f.dir.Stat(f.name) // An error leaves an id that is not f's.
+	info, _ := f.dir.Stat(f.name) // After an error, the id differs from f.id.
 	v := fileVersion{id: info.ID, size: info.Size, modified: info.ModTime.UnixNano()}
 	_, _ = main.ReadAt(v.changeCounter[:], changeCounterOffset) // a short file leaves zeros
 	return v
 }
 
-// checkJournal fails if the main file may hold half a transaction. A journal's
-// first byte is zero until that can be so, and again after the commit.
+// checkJournal fails if the main file may hold half a transaction. The journal's first
+// byte is non-zero from before the main file is first written until the commit.
 func (f databaseFiles) checkJournal() error {
 	var first [1]byte
 	err := f.readStart(journalSuffix, first[:])
@@ -124,7 +127,8 @@ func (f databaseFiles) checkJournal() error {
 	return err
 }
 
-// sharedHeader describes no WAL if it cannot be read.
+// sharedHeader reads the header of the -shm file. If it cannot, it returns zeros, which
+// match no WAL.
 func (f databaseFiles) sharedHeader() (h sharedHeader) {
 	if f.readStart(sharedSuffix, h[:]) != nil {
 		return sharedHeader{}
@@ -132,8 +136,8 @@ func (f databaseFiles) sharedHeader() (h sharedHeader) {
 	return h
 }
 
-// walAbandoned reports whether there is a WAL that no connection has open. One
-// that has it open holds a lock on the -shm file.
+// walAbandoned reports whether there is a WAL that no connection has open. Each
+// connection that uses the WAL holds a lock on the -shm file.
 func (f databaseFiles) walAbandoned() bool {
 	if !f.exists(walSuffix) {
 		return false

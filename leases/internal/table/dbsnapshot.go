@@ -3,16 +3,16 @@ package table
 // This file reads a database while its program writes, with no lock.
 //
 // A snapshot is the main file overlaid with the WAL up to its last commit. Frames
-// that the program appends leave it right. These events spoil it:
+// that the program appends do not affect it. These events make it inconsistent:
 //
 //   - The WAL is restarted, truncated or deleted. Its frames may be overwritten, and
-//     we cannot see what its successor has changed. The header shows this.
+//     we cannot see what the next WAL has changed. The WAL's header reveals this.
 //   - A checkpoint copies a later frame over a page that we take from the main file,
 //     or cuts that page off.
 //   - With no WAL, anything writes to the main file.
 //
-// So a read is checked afterwards. A spoiled one still counts if the pages that it
-// used are the same in a new snapshot, which takes less time than the query did.
+// So each query is checked afterwards. After such an event it is still valid if the pages
+// that it used are the same in a new snapshot. Comparing them is faster than the query.
 
 import (
 	"encoding/binary"
@@ -30,7 +30,7 @@ type dbSnapshot struct {
 	main, walFile *os.File
 	version       fileVersion // of the main file
 	size          int64
-	// wal outlives a pass, so that each frame is indexed once.
+	// wal is kept between passes, so that each frame is indexed only once.
 	wal walIndex
 
 	runs  uint32
@@ -47,8 +47,8 @@ type pageRead struct {
 
 var pageSeed = maphash.MakeSeed()
 
-// run calls query, which reads s, on the latest state. It returns query's error
-// only if what query read was right.
+// run calls query, which reads from s, on the latest commit. It returns query's error
+// only if the pages that query read were consistent, and otherwise its own.
 func (s *dbSnapshot) run(files databaseFiles, query func() error) (err error) {
 	s.files = files
 	s.main, err = files.open("", os.O_RDONLY)
@@ -68,10 +68,11 @@ func (s *dbSnapshot) run(files databaseFiles, query func() error) (err error) {
 	queryErr := query()
 
 	intact, err := s.advance()
-	// With no WAL the pages are always compared: a program can open, write and close
-	// within one step of the main file's mtime, and leave its header as it was.
+	// With no WAL, always compare the pages: a program can open, write and close the
+	// database within one tick of the file's mtime, and leave the header unchanged.
 	if err == nil && (!intact || !hadWAL) {
-		// SQLite calls a page beyond the size corrupt, without reading it.
+		// SQLite reports a page beyond the size as corrupt without reading it, so an error
+		// cannot be trusted if the size has changed.
 		intact = (queryErr == nil || size == s.size) && s.readsRepeat()
 		if intact {
 			intact, err = s.advance()
@@ -86,13 +87,13 @@ func (s *dbSnapshot) run(files databaseFiles, query func() error) (err error) {
 	return queryErr
 }
 
-// advance moves to the latest commit. It reports whether the previous snapshot
-// stayed intact for the reads that were made of it.
+// advance moves to the latest commit. It reports whether the pages that were read from
+// the previous snapshot are known to have been consistent.
 func (s *dbSnapshot) advance() (intact bool, err error) {
 	previous, hadWAL, lastFrame := s.version, s.wal.exists(), s.wal.last.number
-	// A write that is under way has a journal or a WAL, and one that has ended shows
-	// in the version. So the new snapshot needs the version from before those are
-	// looked at, and the previous snapshot the one from after.
+	// A write in progress shows as a journal or a WAL, and a finished one as a new version
+	// of the main file. To miss neither, the new snapshot takes the version from before we
+	// check those files, and the previous one is compared with the version from after.
 	s.version = s.files.mainVersion(s.main)
 	if err := s.files.checkJournal(); err != nil {
 		return false, err
@@ -115,7 +116,8 @@ func (s *dbSnapshot) advance() (intact bool, err error) {
 	return sameWAL && (!slices.ContainsFunc(s.reads, s.superseded) || s.noCheckpointBeyond(lastFrame)), nil
 }
 
-// indexWAL opens the WAL that has the name now, and indexes its new commits.
+// indexWAL reopens the WAL by name, and indexes its new commits. same is true if it
+// still holds all that was indexed before.
 func (s *dbSnapshot) indexWAL() (same bool, err error) {
 	s.closeWAL()
 	if s.version.size > 0 { // SQLite discards an empty database's WAL
@@ -164,8 +166,9 @@ func (s *dbSnapshot) superseded(r pageRead) bool {
 	return !r.fromWAL && (s.wal.frames[page] != 0 || page > s.wal.fewestPages)
 }
 
-// noCheckpointBeyond reports whether the -shm file proves that no later frame has
-// reached the main file. It is in use, and not stale, if it knows a later commit.
+// noCheckpointBeyond reports whether the -shm file proves that no checkpoint has copied
+// a later frame into the main file. The -shm file may be stale, so it is trusted only if
+// it records a commit after frame.
 func (s *dbSnapshot) noCheckpointBeyond(frame uint32) bool {
 	for range 2 { // One read could mix the states before and after a restart.
 		shared := s.files.sharedHeader()
@@ -190,7 +193,8 @@ func (s *dbSnapshot) readsRepeat() bool {
 	return true
 }
 
-// readPage fills p, or as much of it as lies in one page. What a file lacks is zeros.
+// readPage fills p, or as much of it as lies in one page. Bytes past the end of the file
+// read as zeros.
 func (s *dbSnapshot) readPage(p []byte, offset int64) (pageRead, error) {
 	file, at := s.main, offset
 	if s.wal.exists() {
@@ -212,8 +216,9 @@ const (
 	headerSize          = 100
 )
 
-// maskHeader hides the WAL from SQLite, since it is already applied. It also clears
-// what a commit to any table changes and no query needs.
+// maskHeader edits the database header in p. It marks the database as having no WAL,
+// since the snapshot already includes it. It also clears the fields that every commit
+// changes and no query needs, so that they do not count as a changed page.
 func maskHeader(p []byte, offset int64) {
 	const rollbackFormat, walFormat = 1, 2
 	for i := range min(int64(len(p)), headerSize-offset) {

@@ -8,7 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// setLock takes locks that belong to the open file, as our SQLite does. x/sys names it only for Linux.
+// setLock is the fcntl command for locks that belong to the open file, the kind that our
+// SQLite uses. x/sys defines it only for Linux.
 var setLock = map[string]int{"linux": 37, "android": 37, "darwin": 90}[runtime.GOOS] // F_OFD_SETLK
 
 func tryLock(f descriptor, start, length int64) bool {

@@ -11,5 +11,6 @@ func dropLock(f descriptor, start, length int64) {
 	_ = windows.UnlockFileEx(windows.Handle(f.Fd()), 0, uint32(length), 0, &windows.Overlapped{Offset: uint32(start)})
 }
 
-// isLocked is false, as Windows tells only one who takes the lock. BEGIN EXCLUSIVE does that.
+// isLocked is always false: on Windows the only way to test a lock is to take it, and
+// BEGIN EXCLUSIVE does that.
 func isLocked(descriptor, int64, int64) bool { return false }

@@ -12,14 +12,15 @@ import (
 	"github.com/leasereap/leasereap/leases/internal/store"
 )
 
-// A transaction that has read, and then writes, fails at once if another connection has written
-// in between or is writing. No busy timeout helps it. So our DELETE waits until nobody is reading.
+// In SQLite, a transaction that reads and then writes fails at once, despite any busy
+// timeout, if another connection has written in between or is writing. Our DELETE waits
+// until nobody is reading, so that it cannot make the program fail that way.
 
 // The locks that a reader holds. See https://sqlite.org/walformat.html and lockingv3.html.
 const (
-	// With a WAL, it shares one of these bytes of the -shm file.
+	// With a WAL, a shared lock on one of these bytes of the -shm file.
 	firstReadLock, readLocks = 123, 5
-	// With a rollback journal, it shares these bytes of the main file.
+	// With a rollback journal, a shared lock on these bytes of the main file.
 	firstSharedByte, sharedBytes = 1<<30 + 2, 510
 )
 
@@ -28,7 +29,8 @@ const gapWait = 2 * time.Millisecond
 
 var errBeingRead = fmt.Errorf("the database is locked by a transaction of its program: %w", store.ErrBusy)
 
-// inGap calls try until it succeeds. It does not sleep, since a busy program's gaps are shorter than any sleep.
+// inGap calls try until it succeeds, for at most gapWait. It does not sleep, since the
+// gaps between a busy program's transactions are shorter than any sleep.
 func inGap(try func() bool) error {
 	for began := time.Now(); !try(); {
 		if time.Since(began) > gapWait {
@@ -70,20 +72,21 @@ func (db *database) beginWithJournal(main *os.File) (unlock func(), err error) {
 	return func() {}, err
 }
 
-// beginWithWAL takes every read lock. A reader that then comes waits for one by itself, even
-// with no busy timeout.
+// beginWithWAL takes every read lock, and begins a transaction. SQLite makes a new
+// reader wait for a read lock, even if that reader has no busy timeout.
 func (db *database) beginWithWAL(shared *os.File) (unlock func(), err error) {
 	if err := inGap(func() bool { return tryLock(shared, firstReadLock, 1) }); err != nil {
 		return func() {}, err
 	}
-	// The first lock stays ours. Our connection would otherwise take it, and give up its read
-	// lock again as it commits.
+	// Keep the first lock on our separate descriptor. Our connection would otherwise use it
+	// as its read lock, and give that up as it commits.
 	unlock = func() { dropLock(shared, firstReadLock, 1) }
 	const first, others = firstReadLock + 1, readLocks - 1
 	if err := inGap(func() bool { return tryLock(shared, first, others) }); err != nil {
 		return unlock, err
 	}
-	// Our connection needs one of the others, so they are taken again through its own descriptor.
+	// Our connection needs one of the other locks to read. So drop them, and take them again
+	// through the connection's own descriptor.
 	dropLock(shared, first, others)
 	own, ok := db.sharedFile()
 	if !ok {
@@ -104,7 +107,8 @@ func (db *database) beginWithWAL(shared *os.File) (unlock func(), err error) {
 // descriptor is an open file.
 type descriptor interface{ Fd() uintptr }
 
-// sharedFile returns the connection's own -shm file, where a lock that it holds can be widened.
+// sharedFile returns the connection's own descriptor of the -shm file. Locks taken
+// through it do not conflict with the connection's read lock.
 func (db *database) sharedFile() (descriptor, bool) {
 	pointer, _ := db.conn.FileControl("main", sqlite3.FCNTL_FILE_POINTER)
 	main, ok := pointer.(vfs.FileSharedMemory)

@@ -22,7 +22,8 @@ func joinKey(values []string) string {
 	return strings.Join(escaped, "/")
 }
 
-// splitKey undoes joinKey. It accepts no other spelling, so a row has one name and one sum.
+// splitKey undoes joinKey. It accepts only the spelling that joinKey produces, so that a
+// row has just one name, and so one Entry.Sum.
 func splitKey(name string, columns int) (values []string, ok bool) {
 	if columns == 1 {
 		return []string{name}, true

@@ -23,13 +23,14 @@ import (
 const (
 	maxCell = 1 << 20
 	maxKey  = 4 << 10
-	// These end a view or a trigger that never does. The DELETE holds up the program.
+	// These interrupt a view or a trigger that runs for ever. The limit for a DELETE is
+	// short because it blocks the program.
 	maxReadTime   = 30 * time.Second
 	maxDeleteTime = 2 * time.Second
 )
 
-// database is a connection, and the three statements that we ever run on it.
-// Their names come from a checked format; values are only ever bound.
+// database is a connection, and the three statements that we run on the format's table.
+// Table and column names come from a validated format; values are always bound.
 type database struct {
 	conn                       *sqlite3.Conn
 	keyColumns, columns        []string
@@ -52,7 +53,7 @@ func openSnapshot(s *dbSnapshot, f *formats.Format) (*database, error) {
 	return db, nil
 }
 
-// openLocking connects as any program does.
+// openLocking opens an ordinary connection, which can write and uses SQLite's locks.
 func openLocking(path string, f *formats.Format) (*database, error) {
 	db, err := openDatabase(path, sqlite3.OPEN_READWRITE, f)
 	if err != nil {
@@ -92,7 +93,8 @@ func openDatabase(name string, flags sqlite3.OpenFlag, f *formats.Format) (_ *da
 	keyColumns, columns := f.KeyColumns(), f.Columns()
 	var matches []string
 	for i, column := range keyColumns {
-		// We hold keys as text. This finds a number too, and still uses the index.
+		// We hold keys as text. This also matches a key that is stored as a number, and still
+		// uses the index.
 		matches = append(matches, fmt.Sprintf("[%[1]s] IN (?%[2]d, ?%[2]d + 0) AND CAST([%[1]s] AS TEXT) = ?%[2]d", column, i+1))
 	}
 	from := " FROM [" + f.Table + "] WHERE "
@@ -116,7 +118,7 @@ func (db *database) close(checkpoint bool) {
 	}
 }
 
-// explain puts SQLite's errors in the terms of this package.
+// explain translates an SQLite error into one that our callers recognise.
 func explain(err error, f *formats.Format) error {
 	switch {
 	case errors.Is(err, sqlite3.BUSY), errors.Is(err, sqlite3.LOCKED):
@@ -166,7 +168,8 @@ func (db *database) query(sql string, args []string, each func(*sqlite3.Stmt) er
 	return stmt.Err()
 }
 
-// keys first prepares the statement that reads a row, so that a missing column fails here.
+// keys lists the key of every row. It first prepares the statement that reads a row, so
+// that a missing column is reported here.
 func (db *database) keys() (keys []string, err error) {
 	reading, _, err := db.conn.Prepare(db.reading)
 	if err != nil {
@@ -233,7 +236,8 @@ func (db *database) row(key string) (r row, err error) {
 	return r, err
 }
 
-// delete belongs in a transaction, which has to be rolled back after an error.
+// delete deletes the row if it still equals r. Call it in a transaction, and roll that
+// back after an error.
 func (db *database) delete(key string, r row) error {
 	switch now, err := db.row(key); {
 	case errors.Is(err, store.ErrAbsent), err == nil && !slices.Equal(now, r):
@@ -254,8 +258,8 @@ func (db *database) delete(key string, r row) error {
 	return nil
 }
 
-// tune leaves syncs and checkpoints to the program where that is safe: with a
-// WAL, a power cut can then undo our DELETE but cannot corrupt anything.
+// tune sets up the writing connection, once. With a WAL it leaves syncs and checkpoints
+// to the program: a power cut can then undo our DELETE, but cannot corrupt anything.
 func (db *database) tune() error {
 	if db.tuned {
 		return nil
@@ -268,7 +272,7 @@ func (db *database) tune() error {
 	if err == nil && db.hasWAL {
 		err = db.conn.Exec("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0")
 	}
-	if err == nil { // waiting with a lock taken is what would fail a reader
+	if err == nil { // never wait while holding a lock, which could make a reader fail
 		err = db.conn.BusyTimeout(0)
 	}
 	db.tuned = err == nil
@@ -283,7 +287,7 @@ type cell struct {
 
 type row []cell
 
-// json gives the row as formats read it: an object of its values as text.
+// json encodes the row for a format to decode: an object of its non-NULL values, as text.
 func (r row) json(columns []string) []byte {
 	object := map[string]string{}
 	for i, c := range r {

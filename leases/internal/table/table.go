@@ -94,13 +94,14 @@ func (t *Table) List() iter.Seq2[store.Listed, error] {
 	}
 }
 
-// stem stands for a row's key, which may be no file name, in its tombstone's.
+// stem is used in a tombstone's file name instead of the row's key, which may not be a
+// valid file name.
 func (t *Table) stem() string {
 	stem := t.File + "." + t.Format.Name
 	return strings.ToValidUTF8(stem[max(len(stem)-store.LongestName, 0):], "")
 }
 
-// image is a row as far as its format reads it. It is what a tombstone holds.
+// image is a row's key and the columns that its format reads. A tombstone holds one.
 type image struct {
 	Key     string          `json:"key"`
 	Columns json.RawMessage `json:"columns"`
@@ -156,14 +157,15 @@ func (t *Table) Capture(e store.Entry, a store.Attempt) (store.Tombstone, error)
 	switch {
 	case errors.Is(err, store.ErrBusy):
 		t.failure, t.pausedUntil = err, time.Now().Add(20*time.Millisecond)
-	case errors.Is(err, errTooSlow): // each try holds up the program for that long
+	case errors.Is(err, errTooSlow): // each try blocks the program for maxDeleteTime
 		t.failure, t.pausedUntil = err, time.Now().Add(time.Hour)
 	}
 	return tombstone, err
 }
 
-// deleteRow compares every value that was judged under the write lock, so it spares a row that the
-// program has put back under the same key.
+// deleteRow writes a tombstone, and deletes the row. Under the write lock it first
+// compares the row with the values that were judged, so it keeps a row that the program
+// has written again under the same key.
 func (t *Table) deleteRow(e store.Entry, reason leases.Reason) (store.Tombstone, error) {
 	tombstone := store.Tombstone{Entry: e, Reason: reason, Stem: t.stem()}
 	now, r, err := t.read(e.Name)
@@ -177,7 +179,7 @@ func (t *Table) deleteRow(e store.Entry, reason leases.Reason) (store.Tombstone,
 		return tombstone, err
 	}
 	made := t.Dir.Create(tombstone.File(), content)
-	if made != nil && !errors.Is(made, fs.ErrExist) { // another sidecar's will do
+	if made != nil && !errors.Is(made, fs.ErrExist) { // a tombstone from another sidecar is as good as ours
 		return tombstone, made
 	}
 	if err = t.update(func(db *database) error { return db.delete(e.Name, r) }); err != nil && made == nil {
@@ -200,14 +202,14 @@ func (t *Table) Recover(file string) (store.Tombstone, error) {
 		return tombstone, err
 	}
 	var im image
-	if json.Unmarshal(content, &im) != nil { // the crash came before the DELETE
+	if json.Unmarshal(content, &im) != nil { // a partial tombstone: its writer crashed before the DELETE
 		_ = t.Delete(&tombstone)
 		return tombstone, store.ErrAbsent
 	}
 	tombstone.Name = im.Key
 	tombstone.Reading, _ = t.Format.Decode(im.Key, im.Columns)
 	switch now, err := t.Read(im.Key); {
-	case err == nil && now.Sum == tombstone.Sum: // and so here
+	case err == nil && now.Sum == tombstone.Sum: // the row is unchanged, so the DELETE never happened
 		_ = t.Delete(&tombstone)
 		return tombstone, store.ErrChanged
 	case err != nil && !errors.Is(err, store.ErrAbsent):

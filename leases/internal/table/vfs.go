@@ -10,7 +10,7 @@ import (
 // snapshotVFS shows SQLite one read-only file, a snapshot, with nothing beside it.
 type snapshotVFS struct{ snapshot *dbSnapshot }
 
-// name is what v is registered as while it has a connection.
+// name is the name under which v is registered while it has a connection.
 func (v snapshotVFS) name() string { return fmt.Sprintf("leasereap-%p", v.snapshot) }
 
 func (v snapshotVFS) Open(name string, flags vfs.OpenFlag) (vfs.File, vfs.OpenFlag, error) {

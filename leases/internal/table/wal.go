@@ -76,11 +76,11 @@ type walFrame struct {
 // walIndex locates the pages of a WAL's committed transactions.
 type walIndex struct {
 	header walHeader         // zeros if there is no WAL
-	frames map[uint32]uint32 // the latest of each page
-	// first and last are the ends of the last transaction.
+	frames map[uint32]uint32 // the latest frame of each page
+	// first and last are the first and last frames of the last transaction.
 	first, last walFrame
-	// pages is the database's size after that transaction, and fewestPages the
-	// least that it was after any that the last scan found.
+	// pages is the database's size after that transaction. fewestPages is its smallest size
+	// after any transaction that the last scan found.
 	pages, fewestPages uint32
 	// unfinished is set if valid frames with no commit follow last.
 	unfinished bool
@@ -88,9 +88,9 @@ type walIndex struct {
 
 func (w *walIndex) exists() bool { return w.header != walHeader{} }
 
-// describes reports whether file still holds all that has been indexed. Only the
-// last transaction can go without a new header: if its writer dies or fails to
-// sync before it tells other connections, the next writer overwrites it.
+// describes reports whether file still holds all that has been indexed. Only the last
+// transaction can disappear while the header stays the same: if its writer dies or fails
+// to sync before it tells other connections, the next writer overwrites it.
 func (w *walIndex) describes(file *os.File) bool {
 	holds := func(f walFrame) bool {
 		var now frameHeader
@@ -140,12 +140,12 @@ func (w *walIndex) scan(file *os.File) error {
 	return ignoreEOF(err)
 }
 
-// sharedHeader starts the -shm file, in which the program's connections tell each
-// other about the WAL. A crash leaves it stale, so it never says what to read.
+// sharedHeader is the start of the -shm file, where the program's connections share the WAL's
+// state. A crash leaves it stale, so we never use it to choose which frames to read.
 type sharedHeader [136]byte
 
-// describes is false too while SQLite rebuilds the file, which it ends by setting
-// the last read mark.
+// describes reports whether the header is complete and belongs to this WAL. It is false
+// while SQLite rebuilds the file: the last read mark is set only at the end of that.
 func (s *sharedHeader) describes(wal *walHeader) bool {
 	return bytes.Equal(s[:48], s[48:96]) && bytes.Equal(s[32:40], wal.salts()) && binary.NativeEndian.Uint32(s[116:]) != 0
 }

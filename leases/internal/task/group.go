@@ -12,15 +12,15 @@ type Stage uint8
 // The stages.
 const (
 	Located  Stage = 1 << iota // a path has been followed to its folders
-	Judged                     // each record of a pass has its verdict and its pins
-	Settled                    // and no short wait is left, such as for a grace or a guard
+	Judged                     // each record of a pass has a verdict, and its owners are watched
+	Settled                    // no short wait is left either, such as for a grace period or a guard
 	Finished                   // a stopping task has nothing left to do
 
 	stages = iota
 )
 
-// A task is stalled once it has made no progress for stallChecks checks in a row.
-// Counting checks, not time, keeps a stop of our whole process from looking so.
+// A task is stalled once it has made no progress for stallChecks checks in a row. We count
+// checks, not time, so that suspending our whole process does not look like a stall.
 const (
 	checkPeriod = time.Second
 	stallChecks = 3
@@ -35,7 +35,7 @@ type Group struct {
 
 	mu        sync.Mutex
 	busy      map[*Task]bool
-	remaining [stages]int // tasks that are not stalled
+	remaining [stages]int // for each stage, how many tasks we still wait for
 	timer     *time.Timer
 	checking  bool
 }
@@ -48,7 +48,7 @@ func NewGroup(onStall func(Subject)) *Group {
 	return g
 }
 
-// Changed is ready when a stage may have been reached.
+// Changed returns a channel that receives when a stage may have been reached.
 func (g *Group) Changed() <-chan struct{} { return g.changed }
 
 // Reached reports whether every task that is not stalled has reached the stages.
@@ -82,7 +82,7 @@ func (g *Group) stalledPaths() (paths []string) {
 
 func (t *Task) stalled() bool { return t.silent >= stallChecks }
 
-// hangs leaves out the tasks that only wait for their turn.
+// hangs reports whether the task is stalled in its own work, not just waiting for its turn.
 func (t *Task) hangs() bool { return t.stalled() && t.hasTurn.Load() }
 
 func (g *Group) change(t *Task, edit func()) {
@@ -91,7 +91,8 @@ func (g *Group) change(t *Task, edit func()) {
 	g.recount(t, edit)
 }
 
-// recount keeps remaining right across an edit of a task.
+// recount runs edit on a task, and updates remaining to match. It signals changed if
+// that ends the wait for a stage.
 func (g *Group) recount(t *Task, edit func()) {
 	counted := func() Stage {
 		if t.stalled() && !t.awaited {
@@ -113,8 +114,9 @@ func (g *Group) recount(t *Task, edit func()) {
 	}
 }
 
-// resume follows a sign of life from a task. If that was stalled, the others that
-// hang on the same filesystem are about to go on too, so we wait for them again.
+// resume is called when a task reaches a stage. If the task was stalled, other stalled
+// tasks may be on the same filesystem and about to recover too, so the group waits for
+// them again until the next check.
 func (g *Group) resume(t *Task) {
 	for other := range g.busy {
 		if !t.stalled() {

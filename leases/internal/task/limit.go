@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 )
 
-// maxRunning bounds our threads: each task that waits in a system call takes one, and
-// a limit on processes counts them. It also keeps a slow filesystem's queue short.
+// maxRunning bounds our threads: each task that waits in a system call occupies one, and threads
+// count against a limit on processes. It also keeps a slow filesystem's queue short.
 const maxRunning = 8
 
 // Limit lets a few of its tasks run at once, and has the others take turns. Tasks
@@ -23,8 +23,8 @@ type Limit struct {
 // NewLimit returns a Limit with no task.
 func NewLimit() *Limit { return &Limit{turns: make(chan struct{}, maxRunning)} }
 
-// maxStarting keeps a glob's thousands of tasks from having a goroutine each, whose
-// memory Go would keep for good.
+// maxStarting bounds the goroutines that wait for their first turn. A glob can have
+// thousands of tasks, and Go never frees all the memory of a goroutine.
 const maxStarting = 64
 
 func (l *Limit) start(t *Task) {
@@ -41,8 +41,8 @@ func (l *Limit) started() {
 	l.startUpTo(maxStarting)
 }
 
-// startAll is for when the running tasks may hang: the group notices that of a task
-// only once it has a goroutine.
+// startAll gives every waiting task a goroutine. It is called when the running tasks may
+// hang, since the group can see that a task is stalled only once it has a goroutine.
 func (l *Limit) startAll() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -70,8 +70,8 @@ func (t *Task) endTurn() {
 	<-t.limit.turns
 }
 
-// progress changes whenever the task takes a step. One that waits for its turn
-// hangs only if all that have a turn do.
+// progress returns a counter that changes whenever the task takes a step. A task that waits for
+// its turn uses the Limit's counter, so it stalls only if all running tasks do.
 func (t *Task) progress() uint32 {
 	if t.hasTurn.Load() {
 		return t.steps.Load()

@@ -28,8 +28,8 @@ type Task struct {
 	// These are guarded by the group's mutex.
 	pending Stage
 	checked uint32 // progress, at the group's last check
-	awaited bool   // although stalled: another stalled task has just gone on
-	silent  int    // checks in a row that found no step
+	awaited bool   // wait for it although it is stalled: another stalled task has just recovered
+	silent  int    // checks in a row that found no progress
 }
 
 // New returns a task that works on the subject. If run returns true, its goroutine stays
@@ -38,7 +38,7 @@ func (g *Group) New(subject Subject, limit *Limit, run func() (stay bool)) *Task
 	return &Task{group: g, Subject: subject, limit: limit, run: run}
 }
 
-// Wake never blocks. Calls that come before run begins count as one.
+// Wake schedules a call of run, and never blocks. Calls that come before run begins count as one.
 func (t *Task) Wake() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -94,23 +94,23 @@ func (t *Task) WakeAt(at time.Time) {
 	}
 }
 
-// Progress shows that a long run does not hang, and lets a waiting task have its turn.
-// Only run may call it, with no mutex held.
+// Progress tells the group that a long run is not stalled, and lets a waiting task have
+// a turn. Only run may call it, with no mutex held.
 func (t *Task) Progress() {
 	t.endTurn()
 	t.beginTurn()
 }
 
-// ProgressInTurn is Progress that lets no other task have the turn.
+// ProgressInTurn is like Progress, but keeps the turn.
 func (t *Task) ProgressInTurn() {
 	t.limit.steps.Add(1)
 	t.steps.Add(1)
 }
 
-// Expect has the group wait for the task to reach these stages.
+// Expect makes the group wait for the task to reach these stages.
 func (t *Task) Expect(stages Stage) { t.group.change(t, func() { t.pending |= stages }) }
 
-// Reach ends that wait.
+// Reach tells the group that the task has reached these stages.
 func (t *Task) Reach(stages Stage) {
 	t.group.change(t, func() {
 		t.group.resume(t)

@@ -13,8 +13,8 @@ func replaced(folder *store.Folder, e store.Entry) bool {
 	return now.Sum != e.Sum
 }
 
-// lockWaits has one blocked flock for each lock file. That call cannot be
-// cancelled, so callers that give up and come back share it.
+// lockWaits has one blocked flock call for each lock file. The call cannot be cancelled,
+// so a caller that gives up and waits again reuses it.
 var lockWaits = struct {
 	sync.Mutex
 	byFile map[dirfd.ID]chan struct{}
@@ -24,7 +24,7 @@ var lockWaits = struct {
 func awaitUnlock(folder *store.Folder, e store.Entry) <-chan struct{} {
 	free := make(chan struct{})
 	file, err := folder.OpenLock(e)
-	if err != nil || replaced(folder, e) { // it may be a successor's
+	if err != nil || replaced(folder, e) { // the lock that we opened may belong to a newer lease
 		if err == nil {
 			file.Close()
 		}
@@ -40,7 +40,7 @@ func awaitUnlock(folder *store.Folder, e store.Entry) <-chan struct{} {
 	lockWaits.byFile[file.ID] = free
 	go func() {
 		if file.AwaitUnheld() != nil {
-			time.Sleep(time.Second) // so that a lasting error is polling, not spinning
+			time.Sleep(time.Second) // so that a lasting error does not cause a busy loop
 		}
 		lockWaits.Lock()
 		delete(lockWaits.byFile, file.ID)

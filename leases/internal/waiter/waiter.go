@@ -21,13 +21,15 @@ import (
 	"github.com/leasereap/leasereap/watcher/process"
 )
 
-// pollInterval is how often to look where no notice will come.
+// pollInterval is how often to check for changes that the kernel will not report.
 const pollInterval = time.Second
 
-// Waiter alternates between Judge and Sleep. It opens nothing until it sleeps.
+// Waiter waits for one record: call Judge and Sleep in turn. It opens nothing until the
+// first Sleep.
 type Waiter struct {
 	Site leases.Site
-	// Store has the record, in Folder. Both are zero for a bare process.
+	// Store holds the record, and Folder is where it is. Both are zero when waiting for a
+	// process that has no record.
 	Store  store.Store
 	Folder evidence.Folder
 	// WhileInUse keeps a record from counting as dead while its file is in use.
@@ -44,7 +46,7 @@ type Waiter struct {
 
 	notifier *notify.Notifier
 	changes  chan struct{}
-	// folderWatched is set once we have tried, and folderHeard if that worked.
+	// folderWatched is set once we have tried to watch the folder, and folderHeard if that worked.
 	folderWatched, folderHeard bool
 
 	watchMayHaveEnded atomic.Bool
@@ -57,7 +59,7 @@ func (w *Waiter) Judge(e store.Entry) leases.Verdict {
 		w.record = lifecycle.NewRecord(e.Name)
 	}
 	w.feed(lifecycle.Input{Kind: lifecycle.Recheck})
-	if w.record.State == lifecycle.Dead { // its container is ending
+	if w.record.State == lifecycle.Dead { // its container is ending; give the processes time to die
 		time.Sleep(time.Until(w.record.Due))
 		w.feed(lifecycle.Input{Kind: lifecycle.Timer})
 	}
@@ -144,18 +146,19 @@ func (w *Waiter) Sleep(ctx context.Context) error {
 	switch folder, isFolder := w.Store.(*store.Folder); {
 	case w.Store == nil:
 	case isFolder && w.lock == leases.Held && dirfd.MovesWhileOpen:
-		unlocked, due = awaitUnlock(folder, w.entry), time.Time{} // a release unlocks too
+		unlocked, due = awaitUnlock(folder, w.entry), time.Time{} // a release also frees the lock, so no timer is needed
 	case isFolder && w.lock == leases.Free && dirfd.MovesWhileOpen:
 		// Either it was released as we looked, or nobody is left to release it.
 		if replaced(folder, w.entry) {
 			return ctx.Err()
 		}
-		heard = false // a person may remove it
+		heard = false // poll, in case somebody removes it by hand
 	case !w.folderWatched:
 		w.watchFolder()
 		return ctx.Err() // it may have changed before the watch began
 	default:
-		// The folder hears nothing of edits in a directory, or of a commit's sync.
+		// A watch on the folder reports neither edits inside a record that is a directory, nor
+		// when a database's commit completes. Those need polling.
 		format := w.entry.Format
 		heard = w.folderHeard && isFolder && !w.Site.Remote() && (format.Record == "" || format.Atomic && w.entry.Problem == "")
 	}

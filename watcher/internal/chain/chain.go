@@ -1,4 +1,4 @@
-// Package chain joins back ends into one, in which each stands in for those before it.
+// Package chain joins back ends into one, in which each is the fallback for those before it.
 package chain
 
 import (
@@ -28,7 +28,8 @@ func Poll(interval time.Duration) Mechanism {
 
 // Unprivileged lists the mechanisms that any process may use, the best first.
 func Unprivileged(interval time.Duration) []Mechanism {
-	// Android before 12 traps the calls of pidfd, so there it is reached only by name.
+	// Android before 12 answers the pidfd calls with SIGSYS, so on Android pidfd is used
+	// only if it is asked for by name.
 	if runtime.GOOS == "android" {
 		return []Mechanism{Poll(interval), Native}
 	}
@@ -124,7 +125,7 @@ func (c *Chain) Watch(id process.Identity) error {
 	}
 }
 
-// Confirm is as in watcher.Watcher.
+// Confirm implements watcher.Watcher. Only the first back end is asked.
 func (c *Chain) Confirm(id process.Identity) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()

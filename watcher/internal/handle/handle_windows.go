@@ -30,9 +30,9 @@ var onExit = sync.OnceValue(func() uintptr {
 	})
 })
 
-// handles has the system's thread pool wait on a handle for each process, which
-// lifts the limit of 64 on a single wait. An open handle also keeps its pid from
-// being reused.
+// handles is the back end. The system's thread pool waits on a handle for each process,
+// which avoids the limit of 64 handles in a single wait. An open handle also keeps its
+// pid from being reused.
 type handles struct {
 	exits   chan<- process.Exit
 	port    windows.Handle // a completion port that queues the keys of ended waits
@@ -45,7 +45,8 @@ type handles struct {
 	keys    map[uintptr]*wait
 }
 
-// wait has a key that is never reused, since one may be queued after Unwatch.
+// wait is one watched process. Its key is never reused, since the key may still be in
+// the port's queue after Unwatch.
 type wait struct {
 	id                          process.Identity
 	key                         uintptr

@@ -11,8 +11,8 @@ import (
 	"github.com/leasereap/leasereap/watcher/process"
 )
 
-// kevent is unix.Kevent_t with a number where that has a pointer, which the
-// garbage collector would follow.
+// kevent is unix.Kevent_t with a serial in place of the Udata pointer. A number must not
+// be stored in a pointer field, which the garbage collector would follow.
 type kevent struct {
 	ident  uint64
 	filter int16

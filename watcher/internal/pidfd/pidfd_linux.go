@@ -99,8 +99,8 @@ func (p *pidfds) Watch(id process.Identity) error {
 	return nil
 }
 
-// Confirm relies on add, which accepts an identity with a start only if it finds
-// that process running.
+// Confirm watches the process, and reports whether it is running with id's start. Watch
+// checks that, in add, for every identity that has a start.
 func (p *pidfds) Confirm(id process.Identity) bool { return id.Start != 0 && p.Watch(id) == nil }
 
 func (p *pidfds) add(id process.Identity, fd int) error {
@@ -130,8 +130,8 @@ func (p *pidfds) add(id process.Identity, fd int) error {
 	return nil
 }
 
-// growDescriptorTable grows the descriptor table once. The kernel would double it, and in a
-// threaded process each doubling waits for an RCU grace period, about 10 ms.
+// growDescriptorTable grows the descriptor table in one step. The kernel would double it
+// repeatedly, and in a threaded process each doubling waits about 10 ms for an RCU grace period.
 func (p *pidfds) growDescriptorTable(fd int) {
 	if high, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, min(p.fdLimit, 1<<14-1)); err == nil {
 		unix.Close(high)
@@ -147,7 +147,8 @@ func hasExited(fd int) bool {
 func (p *pidfds) drain(epoll uintptr) bool {
 	var events [64]unix.EpollEvent
 	for {
-		// It cannot block, and an ordinary call would wake the runtime's monitor thread.
+		// A raw system call: this one cannot block, and an ordinary one would wake the runtime's
+		// monitor thread.
 		count, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, epoll, uintptr(unsafe.Pointer(&events)), uintptr(len(events)), 0, 0, 0)
 		if errno == unix.EINTR {
 			continue

@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// awaitExit leaves the command a zombie. In a container, that shows whose pid it was
-// if the command died before its record could be read.
+// awaitExit waits for the command to exit, but does not reap it. If it died before we
+// read its record, the zombie still shows that the pid belonged to this container.
 func awaitExit(command *exec.Cmd) {
 	err := error(unix.EINTR)
 	for errors.Is(err, unix.EINTR) {

@@ -12,7 +12,7 @@ import (
 	"github.com/leasereap/leasereap/cmd/leasereap/internal/output"
 )
 
-// inherit has child inherit file, and returns its handle, or 0 for a nil file.
+// inherit makes child inherit file, and returns its handle, or 0 for a nil file.
 func inherit(child *exec.Cmd, file *os.File) (handle uintptr, closeCopy func(), err error) {
 	if file == nil {
 		return 0, func() {}, nil
@@ -48,7 +48,7 @@ func execProgram(program string, argv []string) error {
 	return exit
 }
 
-// limitJob sets the limits of a job, which a child may always ask to leave.
+// limitJob sets a job's limits. It always allows a child to break away from the job.
 func limitJob(job windows.Handle, flags uint32) error {
 	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
 	limits.BasicLimitInformation.LimitFlags = flags | windows.JOB_OBJECT_LIMIT_BREAKAWAY_OK

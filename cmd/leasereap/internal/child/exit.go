@@ -32,7 +32,8 @@ func cannotRun(err error) error {
 	return ExitError{Code: 126, Err: err}
 }
 
-// bySignal also holds for the code of a shell or launcher whose own child a signal ended.
+// bySignal reports whether a signal ended the command. It goes by the exit code, so it
+// is also true for a shell or launcher that exits with 128+N after its child was killed.
 func (e ExitError) bySignal() bool {
 	const lastSignal = 64
 	return e.Code > 128 && e.Code <= 128+lastSignal
@@ -40,7 +41,7 @@ func (e ExitError) bySignal() bool {
 
 func endedBy(sig syscall.Signal) ExitError { return ExitError{Code: 128 + int(sig), Signal: sig} }
 
-// exitOf reaps a command.
+// exitOf waits for a command, reaps it, and returns how it ended.
 func exitOf(command *exec.Cmd) ExitError {
 	if err := command.Wait(); command.ProcessState == nil {
 		return ExitError{Code: 1, Err: err}

@@ -33,14 +33,14 @@ type heardSignal struct {
 	at time.Time
 }
 
-// listenerScript prints the number of each signal that it gets, and answers each line
-// with an empty one. A shell runs its pending traps before it goes on, so an answer
-// follows every signal that came before its question.
+// listenerScript prints the number of each signal that it gets, and answers each line of
+// input with an empty line. A shell runs pending traps before its next command, so every
+// earlier signal is printed before that answer.
 const listenerScript = `for n in $signals; do trap "echo $n; hit=1" $n; done; while hit=; read -r line && echo || [ "$hit" ]; do :; done`
 
 // listenToGroup returns nil if there is no shell, as in a minimal container.
 func listenToGroup(signals []os.Signal) *groupListener {
-	l := &groupListener{shell: exec.Command(shell, "-c", `eval "$script"`, "signal-listener")} // ps shows no more than this
+	l := &groupListener{shell: exec.Command(shell, "-c", `eval "$script"`, "signal-listener")} // the script is in the environment, to keep it out of ps
 	numbers := "signals="
 	for _, sig := range signals {
 		numbers += " " + strconv.Itoa(int(sig.(syscall.Signal)))
@@ -60,7 +60,7 @@ func listenToGroup(signals []os.Signal) *groupListener {
 	return l
 }
 
-// catchUp learns of the signals that the shell has had, and reports whether it still answers.
+// catchUp reads the signals that the shell has received, and reports whether it still answers.
 func (l *groupListener) catchUp() bool {
 	if l == nil || l.failed {
 		return false
@@ -80,8 +80,9 @@ func (l *groupListener) catchUp() bool {
 	return false
 }
 
-// take reports whether the shell has had the signal too. The kernel may merge two for us
-// and not for the shell, so one that is not taken soon is forgotten.
+// take reports whether the shell also received sig, and removes that entry. Entries
+// expire after a second: the kernel may merge two signals into one for us but not for
+// the shell, and the spare entry must not match a later signal.
 func (l *groupListener) take(sig os.Signal) bool {
 	l.heard = slices.DeleteFunc(l.heard, func(h heardSignal) bool { return time.Since(h.at) > time.Second })
 	i := slices.IndexFunc(l.heard, func(h heardSignal) bool { return h.Signal == sig })

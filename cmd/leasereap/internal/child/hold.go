@@ -8,8 +8,8 @@ import (
 	"github.com/leasereap/leasereap/leases/hold"
 )
 
-// descendantGrace is how long the descendants of a command get to end by the same
-// signal. After that, hold exits and leaves the lease to them.
+// descendantGrace is how long hold waits for the command's descendants to exit after a
+// signal has ended the command. After that, hold exits and they keep the lease.
 const descendantGrace = 100 * time.Millisecond
 
 // RunUnderLease takes the lease at path, runs argv, and releases the lease. It

@@ -16,21 +16,21 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The lock holder is the command's parent. It keeps the lease's lock for a command
-// that has closed its descriptors and, if a signal ends that, for every descendant:
-// as a subreaper it adopts them all. It reports two numbers to hold: the command's
-// pid, and then its wait status.
+// The lock holder is the command's parent. It keeps the lease's lock, even if the
+// command closes its own descriptors. If a signal ends the command, it keeps the lock
+// until every descendant has exited; as a subreaper it adopts them all. It sends hold
+// two numbers: the command's pid, and later its wait status.
 
 // startChild starts the paused child under a lock holder.
 func (p *pausedChild) startChild(child *exec.Cmd, lock *os.File) error {
-	if runtime.GOOS == "android" { // it limits an app's processes
+	if runtime.GOOS == "android" { // Android limits how many processes an app may have
 		return p.startDirectly(child, lock)
 	}
 	reports, writeEnd, err := os.Pipe()
 	if err != nil {
 		return err
 	}
-	becomeSubreaper() // so that the command is ours if the lock holder is killed
+	becomeSubreaper() // so that we adopt the command if the lock holder is killed
 	err = startLockHolder(child, writeEnd, lock)
 	writeEnd.Close()
 	if err != nil {
@@ -90,8 +90,8 @@ func holdLock(args []string) error {
 	if err != nil {
 		return os.NewSyscallError("exec", err)
 	}
-	// Only now, as the command inherits all of this. In a session of our own, we
-	// survive a kill of the job's group, and play no part in job control.
+	// This comes after the fork, or the command would inherit these settings. In a session of our
+	// own, we survive a kill of the job's process group, and take no part in job control.
 	signal.Ignore(append(relayed(), syscall.SIGPIPE)...)
 	_, _ = unix.Setsid()
 	_ = os.Chdir("/")
@@ -107,21 +107,22 @@ func holdLock(args []string) error {
 		} else if pid != command {
 			continue
 		}
-		// hold ends us if it releases the lease. If it is dead, we have to decide.
+		// hold kills us when it releases the lease. If the write fails, hold is dead, and we
+		// keep the lock for the descendants only if a signal ended the command.
 		if binary.Write(reports, binary.NativeEndian, status) != nil && !exitOfStatus(status).bySignal() {
 			break
 		}
 		command = 0 // a descendant may get its pid
 	}
-	// Release the lock now, since an exit does so only after freeing our memory.
-	// Then delay that work, so that it does not take CPU from the next holder.
+	// Release the lock now, since the kernel would free our memory first when we exit. Then
+	// delay the exit, so that it does not take CPU from the next holder.
 	unix.Close(lockFD)
 	time.Sleep(10 * time.Millisecond)
 	return nil
 }
 
-// closeInherited closes all that came through exec but one descriptor. A reader of
-// hold's output would otherwise wait for us.
+// closeInherited closes every inherited descriptor except keep, or all of them if keep
+// is 0. A reader of hold's output would otherwise see no EOF until we exit.
 func closeInherited(keep int) {
 	entries, _ := os.ReadDir("/proc/self/fd")
 	for _, entry := range entries {

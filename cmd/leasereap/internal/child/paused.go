@@ -14,9 +14,9 @@ import (
 // moment never leaves a running command that the lease does not name.
 type pausedChild struct {
 	process *os.Process
-	// child is our own child: the lock holder if there is one, and else process.
+	// child is our direct child: the lock holder if there is one, or else the command.
 	child *exec.Cmd
-	// reports come from the lock holder, or are nil.
+	// reports is the pipe from the lock holder, or nil if there is no lock holder.
 	reports, resumePipe *os.File
 	locked, waited      bool
 	left                bool // the lease is left to the command's descendants
@@ -69,8 +69,8 @@ func (p *pausedChild) wait() ExitError {
 	return exitOf(p.child)
 }
 
-// awaitDescendantsIfUnlocked is for a network filesystem. There the lease has no lock
-// to leave to them, and lasts only as long as we do.
+// awaitDescendantsIfUnlocked waits for the command's descendants if the lease has no
+// lock, as on a network filesystem. Such a lease ends when we exit.
 func (p *pausedChild) awaitDescendantsIfUnlocked() {
 	if !p.locked {
 		_ = p.child.Wait()

@@ -10,11 +10,12 @@ import (
 
 const otherDumping = unix.SIGEMT
 
-// raiseWithDefaultAction raises only the signals that Go lets a program die of quietly.
+// raiseWithDefaultAction kills this process with sig, but only for the signals that end
+// a Go program without a goroutine dump.
 func raiseWithDefaultAction(sig syscall.Signal) {
 	if sig == unix.SIGHUP || sig == unix.SIGINT || sig == unix.SIGTERM || sig == unix.SIGKILL {
 		signal.Reset(sig)
 		_ = unix.Kill(unix.Getpid(), sig)
-		time.Sleep(time.Second / 10) // another thread may get it
+		time.Sleep(time.Second / 10) // the signal may go to another thread, so give it time
 	}
 }

@@ -10,7 +10,8 @@ import (
 
 const otherDumping = unix.SIGSTKFLT
 
-// raiseWithDefaultAction goes past package signal, which cannot take Go's own handler away.
+// raiseWithDefaultAction kills this process with sig. It calls rt_sigaction directly,
+// because package signal cannot remove Go's own handler.
 func raiseWithDefaultAction(sig syscall.Signal) {
 	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) // our core file would replace the command's
 	var action [4]uint64                             // SIG_DFL, with no flag and no mask

@@ -16,7 +16,7 @@ import (
 type relay struct {
 	signals <-chan os.Signal
 	group   *groupListener // nil if there is no shell
-	// askedToEnd is set once the command has had a SIGTERM or SIGINT that we know of.
+	// askedToEnd is set once we know that the command received SIGTERM or SIGINT.
 	askedToEnd bool
 }
 
@@ -28,13 +28,14 @@ func newRelay() *relay {
 	return &relay{signals: catchSignals(), group: listenToGroup(heard)}
 }
 
-// awaitReady comes before the command's start.
+// awaitReady waits until the listener's shell has set its traps. Call it before the
+// command starts.
 func (r *relay) awaitReady() { r.group.catchUp() }
 
 // during relays signals to the command until wait returns.
 func (r *relay) during(command *os.Process, wait func()) {
 	stops := make(chan os.Signal, len(jobControl))
-	if os.Getpid() == 1 { // only now, so that the command has inherited any that are ignored
+	if os.Getpid() == 1 { // not earlier: the command must first inherit those that are ignored
 		signal.Notify(stops, jobControl...)
 	}
 	done := make(chan struct{})
@@ -63,7 +64,8 @@ func (r *relay) sentToGroup(sig os.Signal) bool {
 	if r.group.catchUp() {
 		return r.group.take(sig)
 	}
-	// With no listener, we know only what a terminal sends to its foreground.
+	// With no listener, assume that a terminal's signal went to the whole group if we are in
+	// the foreground.
 	if sig != unix.SIGINT && sig != unix.SIGQUIT && sig != unix.SIGWINCH {
 		return false
 	}

@@ -13,8 +13,8 @@ import (
 )
 
 var (
-	// notRelayed cannot be caught, or cannot be told from those that are meant for us:
-	// they come from our children, our writes, our file leases, Go and the C library.
+	// notRelayed are the signals that cannot be caught, or that may be meant for us: those
+	// caused by our children, writes and file leases, or used by Go and the C library.
 	notRelayed = []syscall.Signal{unix.SIGKILL, unix.SIGSTOP, unix.SIGCHLD, unix.SIGPIPE, unix.SIGIO, unix.SIGURG, unix.SIGPROF, 32, 33, 34}
 	// jobControl is relayed only by pid 1, which cannot be stopped. Elsewhere we stop
 	// with the job, as the shell expects.
@@ -37,7 +37,8 @@ func relayed() (signals []os.Signal) {
 	return signals
 }
 
-// mayBeOurLimit reports whether the kernel could send the signal for what we do ourselves.
+// mayBeOurLimit reports whether sig could mean that this process exceeded its own limit
+// on CPU time or file size.
 func mayBeOurLimit(sig syscall.Signal) bool {
 	resource, forLimit := map[syscall.Signal]int{unix.SIGXCPU: unix.RLIMIT_CPU, unix.SIGXFSZ: unix.RLIMIT_FSIZE}[sig]
 	var limit unix.Rlimit
@@ -57,7 +58,7 @@ func EndBy(sig syscall.Signal) {
 	}
 }
 
-// EndQuietlyOnSignals has SIGQUIT and the like end this process with no dump of its goroutines.
+// EndQuietlyOnSignals makes SIGQUIT and the like end this process without a goroutine dump.
 func EndQuietlyOnSignals() {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, dumping...)

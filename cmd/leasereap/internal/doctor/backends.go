@@ -31,7 +31,7 @@ func tryBackend(name string) (latency string, err error) {
 		return "", err
 	}
 	defer w.Close()
-	// Polling takes a second for each trial, and its figure varies little.
+	// Limit the time too: one trial of polling takes a second, and more would add little.
 	var trials []time.Duration
 	for began := time.Now(); len(trials) < 9 && time.Since(began) < time.Second/2; {
 		took, err := timeExit(w)

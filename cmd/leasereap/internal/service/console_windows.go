@@ -9,8 +9,8 @@ import (
 )
 
 // DetachConsole leaves the console, and sends our output to a file instead. Windows
-// opens a window for a task's console program, and ends the program if somebody closes
-// that. The window closes by itself when its last process has left.
+// opens a window for a scheduled console program, and ends the program if somebody
+// closes the window. The window closes by itself once no process is attached to it.
 func DetachConsole(logPath string) error {
 	if err := os.MkdirAll(filepath.Dir(logPath), 0o700); err != nil {
 		return err

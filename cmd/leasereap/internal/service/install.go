@@ -73,8 +73,8 @@ func (s *Service) Uninstall() error {
 // unloadTimeout is longer than the 20 s after which launchd kills a job that it stops.
 const unloadTimeout = 30 * time.Second
 
-// awaitUnloaded waits until the manager has let go of a stopped job. Until then,
-// launchd refuses to load one of the same name.
+// awaitUnloaded waits until the manager has unloaded a stopped job. Until then, launchd
+// refuses to load one of the same name.
 func (s *Service) awaitUnloaded() error {
 	query := s.manager.loaded
 	if query == nil || s.options.FilesOnly {
@@ -88,7 +88,7 @@ func (s *Service) awaitUnloaded() error {
 	return nil
 }
 
-// runManager runs the service manager's commands.
+// runManager runs all the commands, even after one fails, or none with FilesOnly.
 func (s *Service) runManager(commands [][]string) error {
 	if s.options.FilesOnly {
 		return nil

@@ -24,9 +24,9 @@ type manager struct {
 	watchFlags   []string // further flags that watch needs under this manager
 	logger       string   // the file of runit's log service
 	start, stop  [][]string
-	replace      [][]string // ends what an earlier definition started, if start does not
-	loaded       []string   // succeeds until the job is gone, where stop and replace return before that
-	afterRemoval [][]string // after the file is gone
+	replace      [][]string // stops the old service on a reinstall, if start does not
+	loaded       []string   // succeeds while the job is loaded; set if stop and replace do not wait
+	afterRemoval [][]string // run after the file is removed
 }
 
 func managerFor(name string, data *templateData) (manager, error) {

@@ -19,8 +19,8 @@ func (s *Service) writeLogger() error {
 	return s.write(s.manager.logger, script)
 }
 
-// removeFromRunit removes the whole folder, which is the service. It first gives that
-// a name with a dot, or runsvdir would start the service again once it has stopped.
+// removeFromRunit stops the service and removes its folder. It first renames the folder
+// to a hidden name, or runsvdir would restart the stopped service.
 func (s *Service) removeFromRunit() error {
 	dir := filepath.Dir(s.manager.file)
 	hidden := filepath.Join(filepath.Dir(dir), ".leasereap-removed")
@@ -32,7 +32,7 @@ func (s *Service) removeFromRunit() error {
 	}
 	fmt.Println("removed", dir)
 	var stopped error
-	if exists(filepath.Join(hidden, "supervise", "ok")) { // sv fails where no runsv has been
+	if exists(filepath.Join(hidden, "supervise", "ok")) { // sv fails if runsv never ran in the folder
 		stopped = s.runManager([][]string{{"sv", "-w", "30", "shutdown", hidden}})
 	}
 	return cmp.Or(stopped, os.RemoveAll(hidden))

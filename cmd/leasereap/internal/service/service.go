@@ -52,10 +52,10 @@ func New(o Options) (*Service, error) {
 // systemdSearchPath is the PATH that systemd gives a system unit.
 const systemdSearchPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-// CaptureEnvironment copies into the definition the variables that the paths of the
-// config and the formats use, and PATH for the hooks. A system unit does not get them,
-// so for one it changes them in this process, and a check sees what the service will.
-// Call restorePath after that check.
+// CaptureEnvironment copies variables into the definition: those used in the paths of the config
+// and the formats, and PATH for the hooks. A system unit gets none of ours. For one, this
+// process's environment is changed to match the unit's instead, so that the caller can check the
+// config as the service will see it. Call restorePath after that check.
 func (s *Service) CaptureEnvironment(configPath string) (restorePath func()) {
 	path := os.Getenv("PATH")
 	if s.options.System { // as the unit does

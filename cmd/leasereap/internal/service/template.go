@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// The templates have plain placeholders. Package text/template would make the linker
-// keep every exported method: 3 MB more, of which an idle sidecar has 2 resident.
+// The templates use plain placeholders. Package text/template would make the linker keep every
+// exported method, which adds 3 MB to the binary and 2 MB to an idle sidecar's memory.
 //
 //go:embed templates
 var templates embed.FS
@@ -55,7 +55,7 @@ Environment=XDG_CONFIG_HOME=/etc
 func (d *templateData) systemd() values {
 	v := values{
 		"program": systemdWord(d.Command[0]), "arguments": join(d.Command[1:], systemdArgument, " "), "target": "default",
-		"directory lines":   d.directory("WorkingDirectory=%s/\n", systemdPath), // the slash keeps a last backslash or space
+		"directory lines":   d.directory("WorkingDirectory=%s/\n", systemdPath), // the slash protects a trailing backslash or space
 		"environment lines": d.environment(func(name, value string) string { return "Environment=" + systemdWord(name+"="+value) + "\n" }),
 	}
 	if d.System {
@@ -88,7 +88,7 @@ func (d *templateData) windows() values {
 	word := func(s string) string { return html.EscapeString(windowsWord(s)) }
 	return values{
 		"user": html.EscapeString(d.User), "program": word(d.Command[0]), "arguments": join(d.Command[1:], word, " "),
-		"priority":        "4", // the default of 7 is below normal, and 5 and 6 still lower the priority of its memory
+		"priority":        "4", // normal; the default of 7 is below normal, and 5 and 6 lower the memory priority
 		"directory lines": d.directory("      <WorkingDirectory>%s</WorkingDirectory>\n", html.EscapeString),
 	}
 }

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// returnMemory waits for the first pass's notes and deletes to end, and then returns
-// its garbage to the system. An idle sidecar would keep that for minutes.
+// returnMemory waits until the first pass has almost stopped allocating, and then returns free
+// memory to the system. An idle sidecar would otherwise keep it for minutes.
 func returnMemory() {
 	const interval, little = 250 * time.Millisecond, 64 << 10
 	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// help has the HELP text of each metric of ours, and one for each prefix of the library's.
+// help has the HELP text for each of our metrics by name, and for the library's by prefix.
 var help = map[string]string{
 	"leasereap_backend":                       "1 for the back end in use, and for its first fallback.",
 	"leasereap_build_info":                    "Always 1. The labels give the versions of leasereap and of Go.",
@@ -24,8 +24,9 @@ var help = map[string]string{
 	"process": "A figure of the operating system for this process.",
 }
 
-// writeWithHelp copies a page of metrics, with HELP and TYPE lines that promtool accepts.
-// Prometheus's own library would need none of this, but lacks some of the released names.
+// writeWithHelp copies a page of metrics, and rewrites its HELP and TYPE lines so that
+// promtool accepts them. Prometheus's own library would not need this, but lacks some
+// metric names that we have already released.
 func writeWithHelp(w io.Writer, page string) {
 	for line := range strings.Lines(page) {
 		switch words := strings.Fields(line); {
@@ -35,7 +36,7 @@ func writeWithHelp(w io.Writer, page string) {
 			line = fmt.Sprintln("# HELP", words[2], cmp.Or(help[words[2]], help[prefix]))
 		case strings.HasSuffix(words[2], "_total"): // the library calls some of them gauges
 			line = fmt.Sprintln("# TYPE", words[2], "counter")
-		case strings.HasSuffix(words[2], "_count"): // a released name, which Prometheus allows no counter or gauge
+		case strings.HasSuffix(words[2], "_count"): // Prometheus forbids this suffix on a counter or gauge, but the name is released
 			line = fmt.Sprintln("# TYPE", words[2], "untyped")
 		}
 		fmt.Fprint(w, line)

@@ -29,7 +29,7 @@ var (
 	reasonsOfAnySource = []leases.Reason{leases.OwnerExited, leases.OwnerMissing, leases.PIDReused, leases.Rebooted, leases.ContainerEnded}
 )
 
-// metricSet holds the metrics. A nil one is for a sidecar that serves none.
+// metricSet holds the metrics. It is nil if the sidecar serves none.
 type metricSet struct {
 	set     *metrics.Set
 	latency *metrics.PrometheusHistogram
@@ -56,12 +56,13 @@ func (m *metricSet) events(action events.Action) *metrics.Counter {
 	return m.set.GetOrCreateCounter(fmt.Sprintf("leasereap_events_total{action=%q}", action))
 }
 
-// A source's name is printable, so %q suits Prometheus.
+// reclaims returns a counter. A source's name is printable, so %q quotes it as
+// Prometheus expects.
 func (m *metricSet) reclaims(source string, reason leases.Reason) *metrics.Counter {
 	return m.set.GetOrCreateCounter(fmt.Sprintf("leasereap_reclaims_total{source=%q,reason=%q}", source, reason))
 }
 
-// expectReclaims makes a counter for each way in which the sources can lose a record.
+// expectReclaims creates, at 0, a counter for each source and each reason that can apply to it.
 func (m *metricSet) expectReclaims(sources []reaper.Source) {
 	if m == nil {
 		return
@@ -100,7 +101,7 @@ func (m *metricSet) observe(e events.Event) {
 	switch reason := leases.Reason(e.Event.Reason); {
 	case e.Event.Action == events.ReloadFailed:
 		m.flag(lastReload, false)
-	// Any other tombstone that we find was counted when it was made.
+	// A recovered tombstone was counted when it was made, unless it comes from a takeover.
 	case e.Event.Action == events.LeaseReclaimed && (!e.Lease.Recovered || reason == leases.TakenOver):
 		m.reclaims(e.Lease.Source, reason).Inc()
 	}

@@ -26,7 +26,7 @@ func (s *Sidecar) ShowProgress() (finish func()) {
 			reclaimed.Add(1)
 		}
 	})
-	// A folder is listed as it is swept, so nobody knows how much is left.
+	// There is no total to show, since folders are listed while they are swept.
 	counts := func() string { return fmt.Sprintf("%d reclaimed, %d left in place", reclaimed.Load(), others.Load()) }
 	ctx, stop := context.WithCancel(context.Background())
 	var running sync.WaitGroup

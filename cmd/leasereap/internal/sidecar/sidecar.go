@@ -16,7 +16,7 @@ import (
 
 // Options says what to attach to a reaper.
 type Options struct {
-	// Reaper has its Events, Observe and Warn set by New.
+	// Reaper configures the reaper. New overwrites its Events, Observe and Warn.
 	Reaper reaper.Options
 	// Out gets the events if EventFile has no Path.
 	Out       *os.File
