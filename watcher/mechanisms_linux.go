@@ -12,7 +12,7 @@ func mechanisms(o Options) []chain.Mechanism {
 	return []chain.Mechanism{
 		chain.Native,
 		{Name: "ebpf", Open: func(exits chan<- process.Exit) (process.Backend, error) { return newEBPF(exits, o) }},
-		{Name: "netlink", Open: func(exits chan<- process.Exit) (process.Backend, error) { return newNetlink(exits, o) }},
+		{Name: "netlink", Open: newNetlink},
 		chain.Poll(o.Interval),
 	}
 }

@@ -39,7 +39,7 @@ type connector struct {
 	raw  syscall.RawConn
 }
 
-func newNetlink(exits chan<- process.Exit, _ Options) (process.Backend, error) {
+func newNetlink(exits chan<- process.Exit) (process.Backend, error) {
 	c, err := openConnector()
 	if err != nil {
 		return nil, err

@@ -269,7 +269,8 @@ func (t *exitTracker) check(p *trackedProcess) (process.Exit, bool) {
 func (t *exitTracker) report(p *trackedProcess, at time.Time, unsure bool) process.Exit {
 	t.forget(p)
 	exit := process.Exit{Identity: p.id, Backend: t.name, At: at, Unsure: unsure}
-	if status := p.status; !unsure {
+	if !unsure {
+		status := p.status
 		exit.Status = func() process.Status { return status }
 	}
 	return exit

@@ -56,7 +56,8 @@ func (a *FileAccess) makeFolder(path string) error {
 	}
 	defer dir.Close()
 	made, err := dir.Stat()
-	if readers := a.Mode & 0o044; err == nil {
+	if err == nil {
+		readers := a.Mode & 0o044
 		err = a.apply(dir, made.Mode()&fs.ModeSetgid|0o700|readers|readers>>2)
 	}
 	if err != nil {

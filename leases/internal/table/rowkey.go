@@ -1,9 +1,6 @@
 package table
 
-import (
-	"slices"
-	"strings"
-)
+import "strings"
 
 var (
 	keyEscaper   = strings.NewReplacer("%", "%25", "/", "%2F")
@@ -15,7 +12,7 @@ func joinKey(values []string) string {
 	if len(values) == 1 {
 		return values[0]
 	}
-	escaped := slices.Clone(values)
+	escaped := make([]string, len(values))
 	for i, value := range values {
 		escaped[i] = keyEscaper.Replace(value)
 	}

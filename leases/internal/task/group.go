@@ -24,8 +24,6 @@ const (
 const (
 	checkPeriod = time.Second
 	stallChecks = 3
-	// StallTime is how long that takes, at the least.
-	StallTime = stallChecks * checkPeriod
 )
 
 // Group keeps track of a reaper's tasks. It sets a timer only while one is busy.
@@ -118,10 +116,11 @@ func (g *Group) recount(t *Task, edit func()) {
 // tasks may be on the same filesystem and about to recover too, so the group waits for
 // them again until the next check.
 func (g *Group) resume(t *Task) {
+	if !t.stalled() {
+		return
+	}
 	for other := range g.busy {
-		if !t.stalled() {
-			return
-		} else if other != t && other.stalled() {
+		if other != t && other.stalled() {
 			g.recount(other, func() { other.awaited = true })
 		}
 	}

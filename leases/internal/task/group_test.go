@@ -9,6 +9,7 @@ import (
 
 // More hang than are given a goroutine at first.
 func TestGroupStopsWaitingForManyTasksThatHang(t *testing.T) {
+	const stallTime = stallChecks * checkPeriod
 	synctest.Test(t, func(t *testing.T) {
 		g, limit, answer := NewGroup(func(Subject) {}), NewLimit(), make(chan struct{})
 		defer g.Close()
@@ -22,11 +23,11 @@ func TestGroupStopsWaitingForManyTasksThatHang(t *testing.T) {
 			task.Expect(Judged)
 			task.Wake()
 		}
-		time.Sleep(StallTime)
+		time.Sleep(stallTime)
 		if g.Reached(Judged) {
 			t.Error("it did not wait")
 		}
-		time.Sleep(2 * StallTime)
+		time.Sleep(2 * stallTime)
 		if !g.Reached(Judged) || len(g.Stalled()) != maxRunning {
 			t.Errorf("reached %v, stalled %q", g.Reached(Judged), g.Stalled())
 		}

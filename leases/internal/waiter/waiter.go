@@ -154,7 +154,8 @@ func (w *Waiter) Sleep(ctx context.Context) error {
 		}
 		heard = false // poll, in case somebody removes it by hand
 	case !w.folderWatched:
-		w.watchFolder()
+		err := w.watch(w.Folder.Path, notify.Contents)
+		w.folderWatched, w.folderHeard = true, err == nil
 		return ctx.Err() // it may have changed before the watch began
 	default:
 		// A watch on the folder reports neither edits inside a record that is a directory, nor
@@ -182,10 +183,6 @@ func (w *Waiter) Sleep(ctx context.Context) error {
 	case <-ctx.Done():
 	}
 	return ctx.Err()
-}
-
-func (w *Waiter) watchFolder() {
-	w.folderWatched, w.folderHeard = true, w.watch(w.Folder.Path, notify.Contents) == nil
 }
 
 func (w *Waiter) watchPath() {
