@@ -17,9 +17,9 @@ type Clock struct {
 	Steady time.Time
 }
 
-// margin is how much younger than its record a live owner could look. Linux
+// Margin is how much younger than its record a live owner could look. Linux
 // derives starts from the time of boot, which every step of the clock moves.
-func (f *Facts) margin(written time.Time) time.Duration {
+func (f *Facts) Margin(written time.Time) time.Duration {
 	switch c := f.Clock; {
 	case f.Kernel() != "linux",
 		c.DriftKnown && !c.DriftIsMinimum && c.Drift.Abs() <= time.Second,

@@ -30,7 +30,7 @@ func TestMargin(t *testing.T) {
 		"hidepid":                          {Clock{}, unbounded},
 	} {
 		f := Facts{Site: Site{OS: "linux"}, Clock: c.clock}
-		if got := f.margin(noon); got != c.want {
+		if got := f.Margin(noon); got != c.want {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
 	}

@@ -9,7 +9,8 @@ type Facts struct {
 	// Processes are those that have a recorded pid, here or in a container below us. Zombies
 	// are left out, unless they may have written a record during our watch.
 	Processes []Process
-	// Lock is the kernel lock of a lease of our own on a local filesystem.
+	// Lock is the kernel lock of a lease of our own on a local filesystem. For a socket whose
+	// owners we do not know, it says whether anything is bound to it.
 	Lock  Lock
 	Sight Sight
 	// Note is nil if there is none.
@@ -43,7 +44,7 @@ type Content uint8
 // The states of a record's content.
 const (
 	AsWritten   Content = iota
-	LostInCrash         // it is empty or all NUL bytes, and from before this boot
+	LostInCrash         // it is from before this boot, and is empty, all NUL bytes or a lock of git's
 )
 
 // Visibility says whether /proc shows us some processes.

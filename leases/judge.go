@@ -14,6 +14,10 @@ func Judge(r Record, f Facts) Verdict {
 	switch {
 	case f.Content == LostInCrash:
 		return Verdict{Dead, Rebooted}
+	case r.Ownerless && f.Lock == Held:
+		return Verdict{Alive, LockHeld}
+	case r.Ownerless && f.Lock == Free:
+		return Verdict{Dead, OwnerMissing}
 	case r.Ownerless:
 		return Verdict{Unknown, NoOwner}
 	case r.Problem != "" || r.Owner.PID < 1:
@@ -122,7 +126,7 @@ func (f *Facts) standing(r Record, p Process) standing {
 		return disproved // the note lists every process that could be the owner
 	case younger <= grain || r.Written.IsZero() || inSomeZone(r.Lstart, p.Started):
 		return plausible
-	case p.Self, !p.Pinned && younger > f.margin(r.Written):
+	case p.Self, !p.Pinned && younger > f.Margin(r.Written):
 		return disproved
 	default:
 		return young

@@ -31,6 +31,8 @@ type Record struct {
 	Problem string
 	// Ownerless is set, with a Problem, for a lock of a kind that names nobody.
 	Ownerless bool
+	// KnownBy says how we came to know the owners.
+	KnownBy KnownBy
 	// Written is the later of the record's own timestamp and its mtime.
 	Written time.Time
 	// Lstart is the owner's start as ps prints it, read as if in UTC, or zero. It
@@ -46,6 +48,17 @@ type Record struct {
 
 	others *[]Owner // a pointer, so that Records stay comparable
 }
+
+// KnownBy is how the owners of a record are known. The values are those of events.
+type KnownBy string
+
+// The ways. All but the first are for locks that name nobody.
+const (
+	ByRecord      KnownBy = ""
+	ByOpenLock    KnownBy = "open-lock"    // we saw a git have it open as only its maker does
+	ByIndexLock   KnownBy = "index-lock"   // it was made while the maker of a dead index.lock ran
+	ByBoundSocket KnownBy = "bound-socket" // we saw them hold the socket that was bound to it
+)
 
 // AddOwners names further processes that keep the claim alive. In a record with
 // a Problem, they are the pids that its text seems to name.

@@ -112,6 +112,8 @@ type Lease struct {
 	Schema  int    `json:"schema"`
 	Source  string `json:"source,omitempty"`
 	Backend string `json:"backend,omitempty"`
+	// KnownBy says how the owner was known: "record", "open-lock", "index-lock" or "bound-socket".
+	KnownBy string `json:"owner_known_by,omitempty"`
 	// Row is the key of a record in a database.
 	Row string `json:"row,omitempty"`
 	// Latency is the microseconds from detecting the exit to freeing the name.

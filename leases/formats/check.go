@@ -53,11 +53,16 @@ func (f *Format) Check() error {
 		return fmt.Errorf("format: %w", expected(f.Name, "a name of letters, digits, - and _"))
 	}
 	c := checker{Format: f}
-	c.note("kind", oneOf(f.Kind, "directory", "file", "symlink", "row"))
+	c.note("kind", oneOf(f.Kind, "directory", "file", "symlink", "row", GitLock, Socket))
 	c.note("action", oneOf(cmp.Or(f.Action, "remove"), "remove", "report", "never"))
 	c.entries()
 	c.guard()
-	if f.ownerless {
+	if f.LearnsOwners() {
+		for key := range f.values {
+			c.need(false, key, `none with kind = "`+f.Kind+`"`)
+		}
+	}
+	if f.ownerless || f.LearnsOwners() {
 		return c.err
 	}
 	c.need(f.PID != nil, "pid", `where the pid is, such as { json = "pid" } or { line = 1 }`)

@@ -41,7 +41,7 @@ func namespace(text string) string {
 // entry is no record of this format. One that it cannot understand has a Problem.
 func (f *Format) Decode(name string, content []byte) (Reading, bool) {
 	d := newDocument(name, content)
-	if f.ownerless {
+	if f.ownerless || f.LearnsOwners() {
 		r := Reading{Record: leases.Record{Problem: "it names no owner on this machine", Ownerless: true}}
 		text, _ := d.get(f.PID)
 		if pid, ok := parsePID(text); ok && f.PID.Line != 0 {

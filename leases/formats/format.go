@@ -28,7 +28,7 @@ type Format struct {
 	// NotOn lists the systems, by GOOS, where the recorded pids mean nothing.
 	NotOn []string `toml:"not_on"`
 
-	// Kind is "directory", "file", "symlink" or "row".
+	// Kind is "directory", "file", "symlink", "row", [GitLock] or [Socket].
 	Kind string `toml:"kind"`
 	// Match and Exclude are patterns, as for path.Match, on an entry's name.
 	Match   []string `toml:"match"`
@@ -101,6 +101,15 @@ type Format struct {
 
 	ownerless bool
 }
+
+// The kinds of record that name nobody. Their owners are learned from the kernel.
+const (
+	GitLock = "git-lock"
+	Socket  = "socket"
+)
+
+// LearnsOwners reports whether the format's kind is [GitLock] or [Socket].
+func (f *Format) LearnsOwners() bool { return f.Kind == GitLock || f.Kind == Socket }
 
 // Ownerless returns the format of a lock that names no owner, and so is always unknown.
 // kind is "file", "directory" or "symlink", and pattern matches its name. If possiblePID is not

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/leasereap/leasereap/leases/internal/git"
 )
 
 // DefaultPaths returns the format's default places on this system, expanded as by
@@ -80,37 +82,10 @@ func lookup(variable string) (string, error) {
 	}
 }
 
-// gitCommonDir follows gitrepository-layout(5), so that git need not be there.
 func gitCommonDir() (string, error) {
 	start, err := os.Getwd()
-	if err != nil {
-		return "", err
+	if _, common, ok := git.Repository(start); ok || err != nil {
+		return common, err
 	}
-	for dir := start; ; dir = filepath.Dir(dir) {
-		git := filepath.Join(dir, ".git")
-		if _, err := os.Stat(git); err == nil {
-			git = pointsTo(git, "gitdir:", git) // in a worktree it is a file
-			return pointsTo(filepath.Join(git, "commondir"), "", git), nil
-		}
-		if dir == filepath.Dir(dir) {
-			return "", fmt.Errorf("%s is not in a git repository", start)
-		}
-	}
-}
-
-// pointsTo returns the path that file holds, or otherwise.
-func pointsTo(file, prefix, otherwise string) string {
-	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
-		return otherwise
-	}
-	text, err := os.ReadFile(file)
-	target := strings.TrimSpace(strings.TrimPrefix(string(text), prefix))
-	switch {
-	case err != nil:
-		return otherwise
-	case filepath.IsAbs(target):
-		return target
-	default:
-		return filepath.Join(filepath.Dir(file), target)
-	}
+	return "", fmt.Errorf("%s is not in a git repository", start)
 }

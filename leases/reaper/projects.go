@@ -15,6 +15,7 @@ import (
 type projectSet struct {
 	discovery *discovery.Discovery
 	dryRun    bool
+	finder    *projectFinder // nil in a sweep
 	// served is set while the sources both name projects and have records in them.
 	served atomic.Bool
 	// mayDrop is set when a project may be due to go.
@@ -33,16 +34,18 @@ func newProjectSet(group *task.Group, d *discovery.Discovery, dryRun bool) *proj
 	return p
 }
 
-// servesProjects is false for "sweep rails", which is about the working directory alone.
-func servesProjects(sources []*source.Source) bool {
-	placed, inProjects := source.Split(sources)
-	return len(inProjects) > 0 && slices.ContainsFunc(placed, (*source.Source).NamesProjects)
-}
-
-// setServed loads the remembered projects when they come to be served.
-func (p *projectSet) setServed(served bool) {
+// setSources loads the remembered projects when they come to be served.
+func (p *projectSet) setSources(sources []*source.Source) {
+	var specs []source.Spec
+	for _, s := range sources {
+		specs = append(specs, s.Spec)
+	}
+	served := source.ServeProjects(specs)
 	if was := p.served.Swap(served); served && !was {
 		p.request(func() { p.load = true })
+	}
+	if p.finder != nil {
+		p.finder.enable(slices.ContainsFunc(specs, source.Spec.FindsProjects))
 	}
 }
 

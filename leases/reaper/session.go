@@ -101,6 +101,7 @@ func (r *Reaper) start(once bool) (*session, error) {
 	s.shared.UseProject, s.settings.UseProject = s.projects.use, s.projects.useFolder
 	s.cancelMounts = func() {}
 	if !once {
+		s.projects.finder = newProjectFinder(s.group, s.projects.use)
 		s.cancelMounts, s.hearsMounts = notify.Mounts(s.mountsChanged)
 	}
 	s.reload(r.sources, func() {})
@@ -191,7 +192,7 @@ func (s *session) reload(sources []*source.Source, done func()) {
 	}
 	s.sources, s.whenLocated = sources, append(s.whenLocated, done)
 	s.discovery.SetSources(source.Split(sources))
-	s.projects.setServed(servesProjects(sources))
+	s.projects.setSources(sources)
 }
 
 // mountsChanged waits for the safety pass on a host, where containers come and go all day. In
@@ -232,6 +233,9 @@ func (s *session) safetyPass() {
 func (s *session) stop() {
 	s.safety.Stop()
 	s.cancelMounts()
+	if s.projects.finder != nil {
+		s.projects.finder.enable(false)
+	}
 	s.discovery.SetSources(nil, nil)
 	for _, w := range s.workers {
 		w.Halt()

@@ -15,7 +15,8 @@ type Source struct {
 	// OneRecord says that Path is one record of any kind but a row, and has no wildcards.
 	OneRecord bool
 	// InProjects makes Path relative to each project that a record of the other
-	// sources names as its owner's working folder, or has named in an earlier run.
+	// sources names as its owner's working folder, or has named in an earlier run. With git's
+	// locks among the sources, it is also each repository that the user's processes work in.
 	InProjects bool
 	// Format is nil for lease directories: prime-agent's and our own.
 	Format *formats.Format

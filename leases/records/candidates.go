@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/leasereap/leasereap/leases"
+	"github.com/leasereap/leasereap/leases/formats"
 	"github.com/leasereap/leasereap/leases/internal/dirfd"
 	"github.com/leasereap/leasereap/leases/internal/git"
 	"github.com/leasereap/leasereap/leases/internal/lifecycle"
@@ -36,8 +37,8 @@ type subject struct {
 // gather adds what Diagnose needs beside the verdict.
 func (r *Record) gather(c *lifecycle.Case, openFiles *process.OpenFiles, check func() error) {
 	s := subject{Case: c, openFiles: openFiles, check: check, refusal: r.terms.Refusal}
-	s.folder, _ = r.terms.Store.(*store.Folder)
-	if !s.isGitsLock() {
+	s.folder = store.FolderOf(r.terms.Store)
+	if s.refusal != store.GitsLock || !s.isGitsLock() {
 		c.Protection = s.refusal
 	}
 	if s.folder != nil {
@@ -144,7 +145,7 @@ func fileUsers(s subject) []lifecycle.Candidates {
 		}
 	}
 	// The kernel may tell of a lock whose holder it does not show.
-	if len(lockers)+len(openers) == 0 && s.Verdict().State != leases.Alive && errors.Is(s.check(), store.ErrLocked) {
+	if len(lockers)+len(openers) == 0 && s.Verdict().State != leases.Alive && !s.files[s.Name].Socket && errors.Is(s.check(), store.ErrLocked) {
 		lockers = []int{0}
 	}
 	if len(lockers) > 0 {
@@ -159,7 +160,7 @@ func socketServers(s subject) (answers []lifecycle.Candidates) {
 		return nil
 	}
 	answer := lifecycle.Candidates{Basis: lifecycle.BoundSocket, Coverage: s.coverage()}
-	if !s.folder.Dir.SocketDead(s.folder.Path, s.Name) {
+	if s.folder.Dir.ProbeSocket(s.folder.Path, s.Name) != dirfd.Unbound {
 		answer.Processes = describe(s.openFiles.BoundTo(filepath.Join(s.folder.Path, s.Name)))
 		if len(answer.Processes) == 0 {
 			answer.Processes = describe([]int{0})
@@ -169,7 +170,7 @@ func socketServers(s subject) (answers []lifecycle.Candidates) {
 }
 
 func (s subject) isGitsLock() bool {
-	return s.refusal == store.GitsLock && s.folder != nil && s.Format.Record == ""
+	return s.Format.Kind == formats.GitLock || s.refusal == store.GitsLock && s.folder != nil && s.Format.Record == ""
 }
 
 // gits applies to a lock of git's, in whatever format it was read.

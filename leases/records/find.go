@@ -100,7 +100,7 @@ func lookFor(path string, s *source.Source, projects func() []string) (found []s
 // returns none if no source names any. It leaves failures for the reading that follows to report.
 func knownProjects(specs []source.Spec) (projects []string) {
 	sources, _ := source.CheckAll(slices.DeleteFunc(slices.Clone(specs), func(s source.Spec) bool { return !s.NamesProjects() || s.InProjects }))
-	if len(sources) == 0 {
+	if !source.ServeProjects(specs) {
 		return nil
 	}
 	for _, project := range source.RememberedProjects() {

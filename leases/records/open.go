@@ -60,7 +60,7 @@ type origin struct {
 // The configured sources are read together, as a watch merges them. Each guess is tried alone.
 func (q Query) Open() (*Record, error) {
 	first, failure := find(q.Path, specsOf(q.Configured))
-	if first != nil && first.entry.Problem == "" {
+	if first != nil && (first.entry.Problem == "" || first.entry.Format.LearnsOwners()) {
 		return first, nil
 	}
 	if first != nil {
@@ -199,7 +199,8 @@ func (q Query) Source() (reaper.Source, bool) {
 	if r.origin.Guess.Format == nil { // a successor may be of the other kind of lease
 		s.Format, s.Name = nil, ""
 	}
-	if r.certainty != lifecycle.Known || r.entry.Ownerless {
+	s.SeenOnly = r.entry.Format.Kind == formats.Socket
+	if r.certainty != lifecycle.Known || r.entry.Ownerless && !s.SeenOnly {
 		s.Action = "report"
 	}
 	return s, !info.IsDir() || r.entry.Problem == ""

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/leasereap/leasereap/leases"
+	"github.com/leasereap/leasereap/leases/formats"
 	"github.com/leasereap/leasereap/leases/internal/lifecycle"
 )
 
@@ -61,7 +62,7 @@ func neverRemoved(c lifecycle.Case) string {
 
 // Doubt says what a person's consent would stand for.
 func Doubt(d lifecycle.Diagnosis) string {
-	if d.Verdict().State == leases.Dead {
+	if d.Verdict().State == leases.Dead && !d.Ownerless {
 		return "its format is a guess, and it may hold data"
 	}
 	return "nothing proves that its owner is gone"
@@ -115,6 +116,8 @@ func Advice(d lifecycle.Diagnosis) string {
 		return "leasereap will not remove it, as " + Blocker(d, d.Blockers[0]) + "."
 	case !d.Has(lifecycle.Unproven):
 		return "Its owner is gone. To free it now:"
+	case d.Format.Kind == formats.Socket:
+		return "Nothing that we can see is bound to it. Unless its server runs in a VM or is shutting down, free it:"
 	case d.Verdict().State == leases.Dead:
 		return "Its owner is gone, but " + Doubt(d) + ". If you do not need that, free it:"
 	case isGits && gits.Coverage == lifecycle.SomeUnseen:

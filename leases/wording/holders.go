@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leasereap/leasereap/leases/formats"
 	"github.com/leasereap/leasereap/leases/internal/lifecycle"
 	"github.com/leasereap/leasereap/watcher/process"
 )
@@ -65,7 +66,7 @@ func (r *rows) holders(d lifecycle.Diagnosis) {
 		r.add("holder", fmt.Sprint("and ", more, " more"))
 	}
 	switch {
-	case !d.Ownerless || d.Has(lifecycle.Locked, lifecycle.Orphan, lifecycle.Open):
+	case !d.Ownerless || d.Format.Kind == formats.Socket || d.Has(lifecycle.Locked, lifecycle.Orphan, lifecycle.Open):
 	case process.SeesOpenFiles:
 		r.add("holder", "no process that we can see has it open or locked")
 	default:
@@ -91,7 +92,7 @@ func (h Holder) role() string {
 	for _, basis := range h.bases {
 		role = join("; ", role, [...]string{
 			lifecycle.HoldsLock: "it holds the kernel lock", lifecycle.HasOpen: "it has the file open", lifecycle.BoundSocket: "it is bound to the socket",
-			lifecycle.RunsGit: "it is a git that may have made the lock", lifecycle.Recorded: "",
+			lifecycle.RunsGit: "it may have made the lock, or work for the git that did", lifecycle.Recorded: "",
 		}[basis])
 	}
 	return role

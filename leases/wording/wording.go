@@ -11,12 +11,16 @@ import (
 	"strings"
 
 	"github.com/leasereap/leasereap/leases"
+	"github.com/leasereap/leasereap/leases/formats"
 	"github.com/leasereap/leasereap/leases/internal/lifecycle"
 	"github.com/leasereap/leasereap/leases/internal/store"
 )
 
 // Death puts the reason of a reclaim in words.
 func Death(reason leases.Reason, pid int) string {
+	if pid == 0 && (reason == leases.OwnerExited || reason == leases.OwnerMissing || reason == leases.PIDReused || reason == leases.ContainerEnded) {
+		return "no process holds it any more"
+	}
 	switch reason {
 	case leases.OwnerExited:
 		return fmt.Sprintf("owner %d exited", pid)
@@ -28,7 +32,7 @@ func Death(reason leases.Reason, pid int) string {
 		return fmt.Sprintf("owner %d ran in a container that has ended", pid)
 	case leases.Rebooted:
 		if pid == 0 {
-			return "it was left empty before the last boot, as by a power cut"
+			return "it names no owner, and was left before the last boot, as by a power cut"
 		}
 		return fmt.Sprintf("owner %d ran before the last boot", pid)
 	case leases.LockReleased:
@@ -45,6 +49,15 @@ func Death(reason leases.Reason, pid int) string {
 	}
 }
 
+// HowKnown follows a sentence about the owner of a lock that names nobody. For a record it is "".
+func HowKnown(by leases.KnownBy) string {
+	return map[leases.KnownBy]string{
+		leases.ByOpenLock:    " (the git that we saw make this lock)",
+		leases.ByIndexLock:   " (the git that ran when this lock was made, and left its index.lock)",
+		leases.ByBoundSocket: " (the server that we saw bound to this socket)",
+	}[by]
+}
+
 // Because puts any verdict in words. For an unknown one, they end with the setting that would
 // lift the doubt, if there is one.
 func Because(v leases.Verdict, r leases.Record, f leases.Facts) string {
@@ -57,6 +70,12 @@ func Because(v leases.Verdict, r leases.Record, f leases.Facts) string {
 	switch byNote := f.Note != nil && leases.Judge(r, withoutNote) != v; {
 	case v.State == leases.Unknown:
 		return join("; ", doubt(v.Reason, pid, r, f), remedy(v.Reason, r, f))
+	case r.Ownerless && v.State == leases.Alive:
+		return "a server is bound to it"
+	case r.KnownBy != leases.ByRecord && v.State == leases.Alive:
+		return fmt.Sprintf("owner %d is running", pid) + HowKnown(r.KnownBy)
+	case r.KnownBy != leases.ByRecord:
+		return Death(v.Reason, pid) + HowKnown(r.KnownBy)
 	case byNote && v.State == leases.Alive:
 		return fmt.Sprintf("process %d is the one that leasereap saw with this record, as its note shows", pid)
 	case byNote:
@@ -86,7 +105,7 @@ func Unknown(reason leases.Reason, e store.Entry, f leases.Facts, name, refusal 
 
 // Stale is the message of a lease-stale event.
 func Stale(reason leases.Reason, e store.Entry, keep lifecycle.Keep, name string) string {
-	message := fmt.Sprintf("%s is stale: %s; left in place, %s", e.Name, Death(reason, e.Owner.PID), kept(keep, e))
+	message := fmt.Sprintf("%s is stale: %s; left in place, %s", e.Name, Death(reason, e.Owner.PID)+HowKnown(e.KnownBy), kept(keep, e))
 	if keep.Why == lifecycle.Unseen {
 		message += ". If nothing there uses it, run: " + Command([]string{"leasereap", "free", name})
 	}
@@ -108,6 +127,9 @@ func kept(keep lifecycle.Keep, e store.Entry) string {
 		lifecycle.Needed:             neededByProgram,
 		lifecycle.Unseen:             "we never saw its owner, and a project may be shared with a VM or a container, or checked in",
 	}[keep.Why]
+	if keep.Why == lifecycle.Unseen && e.Format.Kind == formats.Socket {
+		why = "we never saw its server, which may run in a VM or be shutting down"
+	}
 	return "as " + join(". ", why, e.Format.Advice)
 }
 

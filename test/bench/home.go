@@ -10,7 +10,7 @@ import (
 )
 
 // home is the home folder of somebody who uses agents a lot: 2,000 sessions of Copilot
-// CLI, of which 10 are in use, and 50 projects, in each of which Claude Code runs.
+// CLI, of which 10 are in use, and 50 git repositories, in each of which Claude Code runs.
 type home struct {
 	dir    string
 	owners ownerGroup
@@ -40,7 +40,7 @@ func newHome() home {
 	}
 	for i, pid := range h.owners[:projects] {
 		project := fmt.Sprint("src/project", i)
-		for _, file := range []string{"README.md", ".claude/settings.json", "tmp/pids/.keep"} {
+		for _, file := range []string{"README.md", ".claude/settings.json", "tmp/pids/.keep", ".git/HEAD", ".git/refs/heads/main"} {
 			write("", project, file)
 		}
 		write(fmt.Sprintf(`{"pid":%d,"sessionId":"s%[1]d","cwd":%q,"procStart":"%d","kind":"interactive"}`, pid, filepath.Join(h.dir, project), identity(pid).Start),

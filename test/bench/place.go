@@ -39,6 +39,7 @@ func (p place) use() {
 	scratch = filepath.Join(p.dir, "home")
 	check(os.MkdirAll(scratch, 0o700))
 	check(os.Chdir(scratch))
+	check(os.Setenv("LEASEREAP_PROJECT_ROOTS", p.dir))
 	for _, key := range []string{"HOME", "XDG_RUNTIME_DIR", "TMPDIR"} {
 		check(os.Setenv(key, scratch))
 	}

@@ -151,9 +151,10 @@ func TestEveryPresetPrintsAsAValidConfig(t *testing.T) {
 	t.Parallel()
 	cli, config := rig.NewCLI(t), ""
 	listed := cli.Run("formats").Exits(0).Stdout
+	sampled := sampledPresets(t)
 	for _, name := range formats.Presets() {
 		watched := "by default"
-		if suite.LoadSample(t, name).Named {
+		if slices.Contains(sampled, name) && suite.LoadSample(t, name).Named {
 			watched = "when named"
 		}
 		if !regexp.MustCompile(`(?m)^` + name + ` +` + watched).MatchString(listed) {

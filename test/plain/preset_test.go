@@ -38,7 +38,7 @@ func TestPresets(t *testing.T) {
 	var group sync.WaitGroup
 	defer group.Wait()
 	slots := make(chan struct{}, 12)
-	for _, preset := range formats.Presets() {
+	for _, preset := range sampledPresets(t) {
 		s := suite.LoadSample(t, preset)
 		for _, c := range s.Cases {
 			slots <- struct{}{}
@@ -146,7 +146,7 @@ func wantOwnerRead(t *testing.T, m suite.SampleMachine, preset string, s suite.S
 func TestPresetsNotAskedForDoNothing(t *testing.T) {
 	t.Parallel()
 	m, dead := newSampleMachine(t, "PRIME_AGENT_CODING_AGENT_DIR=~/a", "CLAUDE_TRANSCRIPT_ARCHIVE_DIR=~/b"), rig.DeadOwner(t)
-	for _, preset := range formats.Presets() {
+	for _, preset := range sampledPresets(t) {
 		if s := suite.LoadSample(t, preset); len(s.Cases) > 0 && (s.Named || preset == "prime-agent" || preset == "harmon") {
 			m.Place(s, s.Cases[0].In[0], s.Name, dead)
 		}
@@ -176,4 +176,13 @@ func TestEntireFromAWorktree(t *testing.T) {
 	for phase, story := range want {
 		suite.WantStory(t, events, path(phase), story...)
 	}
+}
+
+// sampledPresets leaves out those for locks that name nobody, which only a real owner can show.
+func sampledPresets(t *testing.T) []string {
+	return slices.DeleteFunc(formats.Presets(), func(name string) bool {
+		format, err := formats.Preset(name)
+		rig.Must(t, err)
+		return format.LearnsOwners()
+	})
 }

@@ -5,7 +5,6 @@ package programs
 import (
 	"fmt"
 	"os"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -53,6 +52,8 @@ var rackup = realProgram{
 	ask:   fetch + "3000", answer: "hello",
 	records: []realRecord{{preset: "rails", pattern: "tmp/pids/server.pid"}},
 	kept:    []string{"tmp/pids/.keep"},
+
+	blockedBy: reusedPID, complaint: "A server is already running",
 }
 
 var realPrograms = []realProgram{
@@ -156,6 +157,23 @@ var realPrograms = []realProgram{
 		records: []realRecord{{preset: "turborepo", pattern: agentTemp + "/turbod-*/*/turbod.pid"}},
 	},
 
+	{
+		name:  "Node on a socket",
+		files: map[string]string{"app.js": `require("http").createServer((_, r) => r.end("hello")).listen("app.sock")`},
+		run:   "node app.js",
+		ask:   "curl -fsm 5 --unix-socket app.sock http://localhost", answer: "hello",
+		records:   []realRecord{{preset: "socket", pattern: "app.sock"}},
+		blockedBy: plainKill, complaint: "EADDRINUSE",
+	},
+	{
+		name:  "GnuPG",
+		needs: []string{"gpg"},
+		files: map[string]string{"edit": `gpg -K test >/dev/null 2>&1 || gpg -q --batch --passphrase '' --quick-gen-key test ed25519
+			{ echo disable; echo enable; cat; } | gpg --lock-once --no-tty --command-fd 0 --status-fd 1 --edit-key test`},
+		run: "sh edit", answer: "GOT_IT [GNUPG:] GET_LINE keyedit.prompt [GNUPG:] GOT_IT",
+		records:   []realRecord{{preset: "gnupg", pattern: "../.gnupg/trustdb.gpg.lock"}},
+		blockedBy: reusedPID, complaint: "waiting for lock",
+	},
 	// These presets act only when named.
 	{
 		name:  "Firefox",
@@ -183,7 +201,7 @@ var realPrograms = []realProgram{
 	},
 }
 
-// Each program is killed twice: its first records are there before the sidecar
+// After the control, each program is killed twice: its first records are there before the sidecar
 // starts, and those of its restart appear while the sidecar watches.
 func TestAgentIsFreedAndStartsAgain(t *testing.T) {
 	for _, p := range realPrograms {
@@ -192,9 +210,11 @@ func TestAgentIsFreedAndStartsAgain(t *testing.T) {
 				var secrets []string
 				var output string
 				for run := range 2 {
-					ws.start()
 					if run == 0 {
+						ws.control()
 						ws.watch()
+					} else {
+						ws.start()
 					}
 					records := ws.wantAlive()
 					secrets = append(secrets, tokens(records)...)
@@ -212,6 +232,9 @@ func TestAgentIsFreedAndStartsAgain(t *testing.T) {
 					ws.crash()
 					ws.wantFreed(records)
 					suite.WantKept(t, kept...)
+					if p.blockedBy == reusedPID {
+						ws.reusePIDs(records)
+					}
 				}
 
 				events := ws.sidecar.Stop()
@@ -275,8 +298,6 @@ func TestAgentOpenClawUnderANewHostName(t *testing.T) {
 func TestAgentRackupWithAReusedPID(t *testing.T) {
 	onWorkstation(t, rackup, func(ws *workstation) {
 		start := func() []liveRecord {
-			// StartOwnerAt needs a pid above those that the rig uses.
-			rig.Must(t, os.WriteFile("/proc/sys/kernel/ns_last_pid", []byte(strconv.Itoa(suite.ReusedPID)), 0))
 			ws.start()
 			return ws.wantAlive()
 		}
@@ -314,6 +335,7 @@ func TestAgentNextJSLockIsLeftAlone(t *testing.T) {
 		// Turbopack refuses a node_modules that links out of the project.
 		run: `sh -c 'echo $$ >parent; exec next dev --webpack -H 127.0.0.1'`,
 		ask: fetch + "3000/hello.txt", answer: "hello",
+		sources: []string{"nextjs"},
 		records: []realRecord{{preset: "nextjs", pattern: ".next/dev/lock"}},
 	}
 	onWorkstation(t, next, func(ws *workstation) {
@@ -324,10 +346,10 @@ func TestAgentNextJSLockIsLeftAlone(t *testing.T) {
 		rig.Must(t, err)
 		wantUntouched := func(verdict string) {
 			t.Helper()
-			if row := ws.cli.Rows()[lock.Path]; row.Verdict != verdict || row.PID != lock.PID {
+			if row := ws.cli.Rows("nextjs")[lock.Path]; row.Verdict != verdict || row.PID != lock.PID {
 				t.Errorf("status says %+v, want %s with pid %d", row, verdict, lock.PID)
 			}
-			ws.cli.Sweep()
+			ws.cli.Sweep("nextjs")
 			if after, err := os.Stat(lock.Path); err != nil || !os.SameFile(before, after) {
 				t.Fatalf("the lock was removed or replaced: %v", err)
 			}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/leasereap/leasereap/test/internal/rig"
 	"github.com/leasereap/leasereap/test/internal/suite"
+	"github.com/leasereap/leasereap/watcher/process"
 )
 
 // Places on a workstation. They exist only in its mount namespace.
@@ -43,11 +44,24 @@ type realProgram struct {
 	ask      string            // a shell command that is repeated until it prints answer
 	answer   string            // shows that the program works; with no ask, run itself prints it
 
+	// blockedBy is what keeps it from starting with no leasereap, and complaint what it says then.
+	blockedBy blocker
+	complaint string
+
 	sources []string // for a preset that is not on by default
 	records []realRecord
 	secret  bool     // a record or companion holds a token
 	kept    []string // patterns of files that must outlive the records
 }
+
+// blocker is a value of the column "Blocked by" in docs/programs.md.
+type blocker int
+
+const (
+	nothing blocker = iota
+	reusedPID
+	plainKill
+)
 
 // realRecord is one record. Each pattern matches one file.
 type realRecord struct {
@@ -61,9 +75,10 @@ type realRecord struct {
 type workstation struct {
 	realProgram
 
-	t       *testing.T
-	cli     *rig.CLI
-	sidecar *rig.Watch
+	t        *testing.T
+	cli      *rig.CLI
+	sidecar  *rig.Watch
+	launches int
 }
 
 // onWorkstation runs body on a new workstation that is set up for p.
@@ -74,7 +89,7 @@ func onWorkstation(t *testing.T, p realProgram, body func(ws *workstation)) {
 	if !rig.Exists(installed + "/npm/installed") {
 		rig.Lacking(t, "the programs of test/rigs/agents.sh")
 	}
-	rig.IsolateFor(t, 3*slowStart, func() {
+	rig.IsolateFor(t, 5*slowStart, func() {
 		// The user may have no right to enter the checkout.
 		rig.Mount(t, installed, agentTools, "", unix.MS_BIND, "")
 		ws := &workstation{realProgram: p, t: t, cli: privateMachine(t)}
@@ -150,6 +165,9 @@ const programFailed = "the program has failed"
 
 func (ws *workstation) launch() *rig.Job {
 	ws.t.Helper()
+	// StartOwnerAt needs a pid above those that the rig uses.
+	ws.launches++
+	rig.Must(ws.t, os.WriteFile("/proc/sys/kernel/ns_last_pid", []byte(strconv.Itoa(3000*ws.launches)), 0))
 	shell, line := ws.shell(), ws.run
 	if ws.terminal {
 		line = fmt.Sprintf("script -qefc 'stty rows 50 cols 120; exec %s' /dev/null", line)
@@ -172,6 +190,39 @@ func (ws *workstation) start() {
 		}
 		return shows(output, ws.answer)
 	})
+}
+
+// control kills and starts the program with no leasereap: once as it is, and once with strangers
+// at its pids. It leaves the program running.
+func (ws *workstation) control() {
+	ws.t.Helper()
+	ws.start()
+	for _, cause := range []blocker{plainKill, reusedPID} {
+		records := ws.wantAlive()
+		ws.crash()
+		if cause == reusedPID {
+			ws.reusePIDs(records)
+		}
+		if cause == ws.blockedBy {
+			job := ws.launch()
+			rig.EventuallyAfter(ws.t, slowStart, "the complaint", func() bool { return shows(job.Stdout()+job.Stderr(), ws.complaint) })
+			ws.crash()
+			rig.Must(ws.t, os.Remove(records[0].Path))
+			ws.start()
+			return
+		}
+		ws.start()
+	}
+}
+
+// reusePIDs gives the pids in the records to other processes of the user's.
+func (ws *workstation) reusePIDs(records []liveRecord) {
+	ws.t.Helper()
+	for _, record := range records {
+		if process.Inspect(record.PID).State == process.Missing {
+			rig.StartOwnerAt(ws.t, record.PID, ws.cli.Sandbox)
+		}
+	}
 }
 
 // wantRefusal starts the program, which must exit with this complaint.
@@ -262,7 +313,7 @@ func (ws *workstation) wantAlive() (live []liveRecord) {
 			return false
 		})
 		if ws.sidecar != nil && filepath.IsLocal(record.pattern) { // in a project, it frees only what it has seen
-			suite.AwaitNote(ws.t, found.Path)
+			suite.AwaitPinned(ws.t, ws.sidecar, found.PID)
 		}
 		if found.Source != record.preset {
 			ws.t.Errorf("%s is served by %s, want %s", found.Path, found.Source, record.preset)

@@ -13,7 +13,7 @@ need() {
 		exit 1
 	}
 }
-need micromamba "it installs Node 24 and Jupyter from conda-forge"
+need micromamba "it installs Node 24, git and Jupyter from conda-forge"
 need unshare "on Debian, install util-linux"
 [ "$(uname -sm) $(id -u)" = "Linux x86_64 0" ] || {
 	echo "agents.sh: needs root on Linux x86-64" >&2

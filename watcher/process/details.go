@@ -2,6 +2,7 @@ package process
 
 import (
 	"os"
+	"slices"
 	"time"
 )
 
@@ -74,4 +75,15 @@ type FileUser struct {
 	// PID is 0 for the holder of a lock that the kernel shows, but whom we cannot find.
 	PID, Descriptor int
 	Locks           bool
+}
+
+// WorkingFolders lists the working folders of our own user's processes.
+func WorkingFolders() (folders []string) {
+	ourUser := userOf(os.Getpid())
+	for _, pid := range PIDs() {
+		if cwd, err := Cwd(pid); err == nil && !slices.Contains(folders, cwd) && userOf(pid) == ourUser {
+			folders = append(folders, cwd)
+		}
+	}
+	return folders
 }

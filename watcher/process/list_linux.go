@@ -1,9 +1,11 @@
 package process
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -12,6 +14,24 @@ import (
 func PIDs() (pids []int) {
 	pids, _ = listProc()
 	return pids
+}
+
+// NewestFirst yields the last pids that the kernel gave out, with no listing, and then every
+// process. The first may be those of threads, or of nothing.
+func NewestFirst(yield func(pid int) bool) {
+	const newest = 32
+	load, _ := os.ReadFile("/proc/loadavg")
+	last, _ := strconv.Atoi(string(bytes.TrimSpace(load[bytes.LastIndexByte(load, ' ')+1:])))
+	for pid := last; pid > max(last-newest, 0); pid-- {
+		if !yield(pid) {
+			return
+		}
+	}
+	for _, pid := range slices.Backward(PIDs()) {
+		if !yield(pid) {
+			return
+		}
+	}
 }
 
 func listProc() (pids []int, err error) {

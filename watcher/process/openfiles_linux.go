@@ -80,8 +80,11 @@ func (o *OpenFiles) Users(name string, id FileID) (users []FileUser) {
 	for _, u := range o.byName[name] {
 		var st unix.Stat_t
 		if unix.Stat(fmt.Sprintf("/proc/%d/fd/%d", u.PID, u.Descriptor), &st) == nil && id == (FileID{st.Dev, st.Ino}) {
-			u.Locks = holdsLock(u)
-			users = append(users, u)
+			details := read(u.PID, "fdinfo/"+strconv.Itoa(u.Descriptor))
+			u.Locks = strings.Contains(details, "\nlock:") && !strings.Contains(details, " LEASE ")
+			if flagsIn(details)&unix.O_PATH == 0 { // such a descriptor can neither read nor lock
+				users = append(users, u)
+			}
 		}
 	}
 	lockFound := slices.ContainsFunc(users, func(u FileUser) bool { return u.Locks })
@@ -95,9 +98,21 @@ func (o *OpenFiles) Users(name string, id FileID) (users []FileUser) {
 	return users
 }
 
-func holdsLock(u FileUser) bool {
-	details := read(u.PID, "fdinfo/"+strconv.Itoa(u.Descriptor))
-	return strings.Contains(details, "\nlock:") && !strings.Contains(details, " LEASE ")
+// OpenFlags returns the flags of each descriptor with which a process has a file open.
+func OpenFlags(pid int, name string, id FileID) (all []int) {
+	o := &OpenFiles{byName: map[string][]FileUser{}}
+	_ = o.readDescriptors(pid)
+	for _, u := range o.Users(name, id) {
+		all = append(all, flagsIn(read(pid, "fdinfo/"+strconv.Itoa(u.Descriptor))))
+	}
+	return all
+}
+
+// flagsIn reads a descriptor's fdinfo.
+func flagsIn(details string) (flags int) {
+	var position int64
+	_, _ = fmt.Sscanf(details, "pos: %d\nflags: %o", &position, &flags)
+	return flags
 }
 
 // BoundTo returns the processes of our network namespace that have a Unix socket bound to

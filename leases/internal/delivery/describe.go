@@ -49,6 +49,9 @@ func (d *Delivery) Post(n Notice, done func(written bool)) bool {
 		q.event, q.hooks = d.newEvent(events.LeaseStale, string(n.Reason), message), n.Hooks
 	case lifecycle.ReportReclaimed, lifecycle.ReportRecovered:
 		message := "reclaimed " + name + ": " + wording.Death(n.Reason, pid)
+		if n.Reason != leases.FreedByUser {
+			message += wording.HowKnown(n.Entry.KnownBy)
+		}
 		if n.Verdict.State != "" {
 			message += "; it was " + n.Verdict.String()
 		}
@@ -67,6 +70,9 @@ func (d *Delivery) Post(n Notice, done func(written bool)) bool {
 	e := q.event
 	e.File.Path, e.Lease.Row, e.Lease.Source = n.Path, n.Row, n.Source
 	e.Process.PID, e.Lease.Fields = pid, n.Entry.FieldMap()
+	if pid != 0 {
+		e.Lease.KnownBy = cmp.Or(string(n.Entry.KnownBy), "record")
+	}
 	e.User.ID = n.Entry.UID
 	if n.Exit != nil {
 		e.User.ID, e.Container.ID = cmp.Or(n.Account.UID, n.Entry.UID), n.Account.Container

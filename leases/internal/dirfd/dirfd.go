@@ -81,6 +81,16 @@ const (
 	Reserved
 )
 
+// Binding says whether a server is bound to a socket's file.
+type Binding uint8
+
+// The answers.
+const (
+	MaybeBound Binding = iota
+	Bound
+	Unbound
+)
+
 // Errors that callers tell apart, beside fs.ErrNotExist and fs.ErrExist.
 var (
 	ErrMount  = errors.New("it is a mount point")

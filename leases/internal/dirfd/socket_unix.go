@@ -8,24 +8,30 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// SocketDead reports whether nothing is bound to the socket of that name. In any doubt it
-// is false. path is that of d.
+// ProbeSocket finds out whether anything is bound to the socket of that name. path is that of d.
 //
 // No server notices the probe. It connects a datagram socket, which sends nothing, and which
-// the kernel itself turns away from a stream socket, with another error than ECONNREFUSED.
-func (d *Dir) SocketDead(path, name string) bool {
+// the kernel itself turns away from a stream socket.
+func (d *Dir) ProbeSocket(path, name string) Binding {
 	if !d.local { // its server may run on another kernel
-		return false
+		return MaybeBound
 	}
 	address, release, err := d.socketAddress(path, name)
 	if err != nil {
-		return false
+		return MaybeBound
 	}
 	defer release()
 	fd, err := newSocket()
 	if err != nil {
-		return false
+		return MaybeBound
 	}
 	defer unix.Close(fd)
-	return errors.Is(unix.Connect(fd, &unix.SockaddrUnix{Name: address}), unix.ECONNREFUSED)
+	switch err := unix.Connect(fd, &unix.SockaddrUnix{Name: address}); {
+	case errors.Is(err, unix.ECONNREFUSED):
+		return Unbound
+	case err == nil, errors.Is(err, unix.EPROTOTYPE), errors.Is(err, unix.EPERM):
+		return Bound
+	default:
+		return MaybeBound
+	}
 }

@@ -1,4 +1,4 @@
 package dirfd
 
-// SocketDead is never asked: no Info is a Socket here.
-func (*Dir) SocketDead(_, _ string) bool { return false }
+// ProbeSocket cannot tell here.
+func (*Dir) ProbeSocket(_, _ string) Binding { return MaybeBound }

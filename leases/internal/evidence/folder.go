@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/leasereap/leasereap/leases"
+	"github.com/leasereap/leasereap/leases/formats"
 	"github.com/leasereap/leasereap/leases/internal/lifecycle"
 	"github.com/leasereap/leasereap/leases/internal/presence"
 	"github.com/leasereap/leasereap/leases/internal/state"
@@ -35,6 +36,12 @@ func (f Folder) Survey(e *store.Entry, site leases.Site, lock leases.Lock) lease
 		facts.Lock = lock
 	}
 	if f.Dir == nil || facts.Lock != leases.NoLock {
+		return facts
+	}
+	if e.Format.Kind == formats.GitLock {
+		if e.Ownerless && !site.Remote() && !site.Exported() && (!site.Exposed() || site.PIDSpace == leases.SharedPIDSpace) && leftByEarlierBoot(e, site) {
+			facts.Content = leases.LostInCrash
+		}
 		return facts
 	}
 	if site.Exposed() {
@@ -136,6 +143,23 @@ func (f Folder) predatesBoot(e *store.Entry) bool {
 	changed, err := file.ChangeTime()
 	boot := bootTime()
 	return err == nil && e.Written.Before(boot) && changed.Before(boot)
+}
+
+// leftByEarlierBoot allows for steps of the clock.
+func leftByEarlierBoot(e *store.Entry, site leases.Site) bool {
+	c := process.Now()
+	f := leases.Facts{Site: site, Clock: leases.Clock{Drift: c.Drift, DriftKnown: c.DriftKnown, DriftIsMinimum: c.DriftIsMinimum}}
+	return bootTime().Sub(e.Written) > f.Margin(e.Written)
+}
+
+// NotedOwners returns the owners in the note on this very version, if we can tell whether they have exited.
+func (f Folder) NotedOwners(e *store.Entry, site leases.Site) []leases.Owner {
+	if n := state.Notes(f).Read(e); n != nil && n.Sum == e.Sum.String() {
+		if note := f.interpret(n, site); note != nil && (note.Here || note.Ended || note.Rebooted) {
+			return note.Owners
+		}
+	}
+	return nil
 }
 
 // WriteNote notes every process that could own a record. present says that we hold

@@ -2,6 +2,8 @@
 package git
 
 import (
+	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -47,15 +49,78 @@ func Follow(path string) string {
 	if !ok {
 		return path
 	}
-	top, _ = dirfd.Resolve(filepath.FromSlash(top + "/")) // the file may hold a relative path
-	own, ok := pointer("", top, ".git", "gitdir:")
-	if !ok || top == "" {
+	dotGit := filepath.FromSlash(top + "/.git")
+	own, ok := Directory(dotGit)
+	switch {
+	case !ok || own == dotGit:
 		return path
+	case isCommon(rest):
+		return filepath.Join(commonOf(own), rest)
+	default:
+		return filepath.Join(own, rest)
 	}
-	if common, ok := pointer("", own, "commondir", ""); ok && isCommon(rest) {
-		return filepath.Join(common, rest)
+}
+
+// Repository returns the top of the working tree that has a folder, and the git directory that
+// all its worktrees share.
+func Repository(folder string) (top, common string, ok bool) {
+	for below := ""; folder != below; below, folder = folder, filepath.Dir(folder) {
+		if own, ok := Directory(filepath.Join(folder, ".git")); ok {
+			return folder, commonOf(own), true
+		}
 	}
-	return filepath.Join(own, rest)
+	return "", "", false
+}
+
+// Directory returns the git directory that an entry named .git is, or points to.
+func Directory(dotGit string) (string, bool) {
+	if info, err := os.Stat(dotGit); err != nil || info.IsDir() {
+		return dotGit, err == nil
+	}
+	folder, _ := dirfd.Resolve(filepath.Dir(dotGit)) // the file may hold a relative path
+	return pointer("", folder, filepath.Base(dotGit), "gitdir:")
+}
+
+func commonOf(own string) string {
+	if common, ok := pointer("", own, "commondir", ""); ok {
+		return common
+	}
+	return own
+}
+
+// CommitLocks returns the paths of the locks that a commit takes while it has the index.lock in gitDir.
+func CommitLocks(gitDir string) []string {
+	common := commonOf(gitDir)
+	paths := []string{
+		filepath.Join(gitDir, "HEAD.lock"), filepath.Join(gitDir, "AUTO_MERGE.lock"),
+		filepath.Join(common, "packed-refs.lock"), filepath.Join(common, "reftable", "tables.list.lock"),
+	}
+	head, _ := dirfd.ReadSmall(filepath.Join(gitDir, "HEAD"), 4096)
+	if branch, ok := strings.CutPrefix(strings.TrimSpace(string(head)), "ref: refs/"); ok && filepath.IsLocal(branch) {
+		paths = append(paths, filepath.Join(common, "refs", branch+".lock"))
+	}
+	return paths
+}
+
+// FilesNearLocks yields the files in those subfolders of a git directory where git takes locks
+// that can block it. The paths are relative, with slashes.
+func FilesNearLocks(gitDir string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		more := true
+		for _, top := range []string{"refs", "reftable", "objects"} {
+			_ = filepath.WalkDir(filepath.Join(gitDir, top), func(path string, entry fs.DirEntry, err error) error {
+				switch name, _ := filepath.Rel(gitDir, path); {
+				case !more:
+					return fs.SkipAll
+				case err == nil && entry.Type().IsRegular():
+					more = yield(filepath.ToSlash(name))
+				case err == nil && entry.IsDir() && top == "objects" && name != top:
+					return fs.SkipDir
+				}
+				return nil
+			})
+		}
+	}
 }
 
 // isCommon reports whether all worktrees share the file at this path in a git directory.

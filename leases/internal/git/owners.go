@@ -23,19 +23,29 @@ type Lock struct {
 	User string
 }
 
-// PossibleOwners lists the running gits that may own the lock.
-func (l Lock) PossibleOwners() (gits []process.Details) {
+// PossibleOwners lists the running gits that may own the lock, and the hooks and editors that
+// have been given it as their index.
+func (l Lock) PossibleOwners() (owners []process.Details) {
+	folder, name := filepath.Split(l.Path)
 	for _, pid := range process.PIDs() {
 		info := process.Inspect(pid)
-		name := strings.TrimSuffix(strings.ToLower(info.Name), ".exe")
-		if info.State != process.Running || name != "git" && !strings.HasPrefix(name, "git-") {
+		if info.State != process.Running {
 			continue
 		}
-		if p, ok := process.Describe(pid); ok && l.mayBeOwnedBy(p) {
-			gits = append(gits, p)
+		worksOnIt := name == "index.lock" && pid != os.Getpid() && indexIn(folder, pid) == name
+		if !worksOnIt && !isGit(info.Name) {
+			continue
+		}
+		if p, ok := process.Describe(pid); ok && (worksOnIt || l.mayBeOwnedBy(p)) {
+			owners = append(owners, p)
 		}
 	}
-	return gits
+	return owners
+}
+
+func isGit(program string) bool {
+	program = strings.TrimSuffix(strings.ToLower(program), ".exe")
+	return program == "git" || strings.HasPrefix(program, "git-")
 }
 
 // takeNoLock are commands that only read, and may run for long: under a pager, or for an editor.

@@ -42,7 +42,8 @@ func RecordedOwners(r leases.Record, f leases.Facts) Candidates {
 	verdict, withoutLock := leases.Judge(r, f), f
 	withoutLock.Lock = leases.NoLock
 	byPIDs := leases.Judge(r, withoutLock)
-	if verdict.State == leases.Dead || byPIDs.State != leases.Unknown {
+	// That nothing is bound to a socket does not show that its server has exited.
+	if verdict.State == leases.Dead && !r.Ownerless || byPIDs.State != leases.Unknown {
 		answer.Coverage = Complete
 	}
 	// A record that gives another machine's boot cannot mean a process here.

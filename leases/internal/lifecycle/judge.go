@@ -42,7 +42,7 @@ func (s *step) unpinAll() {
 
 func (s *step) compareContent() {
 	e := s.in.Entry
-	if s.Format != nil && e.Sum == s.Sum && e.Problem == s.Problem {
+	if s.Format != nil && e.Sum == s.Sum && e.Problem == s.Problem && sameLearnedOwners(e.Record, s.Record.Record) {
 		s.Entry = *e
 		if s.State == Judging { // a reload may have changed its format
 			s.gather()
@@ -61,7 +61,7 @@ func (s *step) compareContent() {
 	if s.in.Witnessed && e.Written.Sub(s.Written) > maxHeartbeat {
 		s.History.Witnessed = true
 	}
-	if e.Problem == "" || s.Problem == "" {
+	if e.Problem == "" || s.Problem == "" || e.Ownerless {
 		s.since = time.Time{}
 	}
 	if !s.policy.Once { // or a crash loop would keep a sweep going
@@ -74,6 +74,11 @@ func (s *step) compareContent() {
 	h.seen, s.claimed = false, false
 	h.Gone = slices.DeleteFunc(slices.Clone(h.Gone), hidden)
 	s.gather()
+}
+
+// sameLearnedOwners matters for a lock that names nobody, whose known owners change while its file does not.
+func sameLearnedOwners(a, b leases.Record) bool {
+	return a.KnownBy == leases.ByRecord || slices.Equal(slices.Collect(a.Owners()), slices.Collect(b.Owners()))
 }
 
 // hidden reports whether a process is known only by its pid, so that the next to
@@ -95,14 +100,14 @@ func (s *step) judge() {
 	verdict := leases.Judge(s.Record.Record, facts)
 	h.confirmed = h.confirmed || verdict.Reason == leases.Confirmed
 	h.ours = h.ours || verdict.Reason == leases.Unconfirmed || Watchable(verdict.Reason)
-	h.seen = h.seen || h.confirmed || facts.Note != nil || verdict.Reason == leases.Unconfirmed && s.writerRuns(facts)
+	h.seen = h.seen || h.confirmed || facts.Note != nil || s.KnownBy != leases.ByRecord || verdict.Reason == leases.Unconfirmed && s.writerRuns(facts)
 	s.seenOnly, s.claimable, s.claimed = facts.Removal == leases.SeenOnly, Claimable(s.Record.Record, facts.Site), s.claimed || facts.Claim == leases.ClaimedBySibling
 	// But for a note, one pass has no use for further owners of a record that is alive.
 	s.search = s.in.Partial && (!s.policy.Once || s.policy.Notes || verdict.State != leases.Alive)
 	if !s.search || verdict.State == leases.Alive {
 		s.Verdict = verdict
 	}
-	if s.since.IsZero() && verdict.Reason == leases.Unreadable {
+	if s.since.IsZero() && (verdict.Reason == leases.Unreadable || verdict.Reason == leases.NoOwner) {
 		s.since = s.now
 		if facts.Arrived != leases.DuringWatch && !s.Written.IsZero() && s.Written.Before(s.now) {
 			s.since = s.Written
@@ -221,6 +226,9 @@ func (s *step) decide() {
 			wait = min(wait, s.retry.Next(s.now, s.policy.PollInterval))
 		}
 		s.await(wait)
+	case v.Reason == leases.NoOwner && s.now.Sub(s.since) < SettleTime && !s.policy.Once: // most are gone by then
+		s.enter(Settling)
+		s.later(SettleTime - s.now.Sub(s.since))
 	default:
 		s.doubt()
 	}

@@ -15,7 +15,7 @@ type State uint16
 const (
 	Judging    State = 1 << iota // it is being read, or its evidence gathered
 	Watching                     // a process may own it, and we wait for the exit
-	Settling                     // it is unreadable, and may be half written
+	Settling                     // it names no owner, and may be half written or about to go
 	Unknown                      // it cannot be judged
 	Dead                         // its owners are gone, and its grace is running
 	Removing                     // we are trying to free its name

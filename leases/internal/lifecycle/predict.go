@@ -60,7 +60,7 @@ func Predict(e store.Entry, facts leases.Facts, check func() error, p Policy, no
 		}
 		// Of the timers that nobody awaits, only a long grace and an expiry end in anything new.
 		_, expires := (&step{Record: r, policy: p}).untilExpiry()
-		if polling := r.ReadError || r.History.mustPoll || !expires; in.Kind == 0 && !r.Due.IsZero() && (r.Awaited || r.State == Dead || r.State == Unknown && !polling) {
+		if polling := r.ReadError || r.History.mustPoll || !expires; in.Kind == 0 && !r.Due.IsZero() && (r.Awaited || r.State == Dead || r.State == Settling || r.State == Unknown && !polling) {
 			now, in = r.Due, Input{Kind: Timer}
 		}
 	}

@@ -94,8 +94,9 @@ func (r *Recogniser) Guesses(path string) []Guess {
 	for _, f := range r.known {
 		next := Guess{Path: path, Format: f, Place: filepath.Dir(path)}
 		switch {
+		case f.Kind == formats.GitLock: // Path has recognised it
 		case f.Kind != "row" && !f.Matches(filepath.Base(path)) && f.Record != filepath.Base(path):
-		case !slices.Contains(presets, f.Name), f.Kind == "row", r.isOwnName(f, path):
+		case !slices.Contains(presets, f.Name), f.Kind == "row", f.Kind == formats.Socket, r.isOwnName(f, path):
 			declared = append(declared, next)
 		case f == r.pidfile() && isGeneral && g.Place == "": // an empty pid file is being written
 			general = append([]Guess{next}, general...)
@@ -136,8 +137,8 @@ func Undecodable(path string) bool {
 func ownerless(path string, s shape) Guess {
 	f := formats.Ownerless(s.kind, quoteGlob(filepath.Base(path)), s.pidAt)
 	f.Record = s.record
-	if git.IsLock(path) {
-		f.Name, f.Companions = "git", []string{"{stem}~pid.lock"} // with core.lockfilePid
+	if locks, err := formats.Preset("git-locks"); err == nil && s.kind == "file" && git.IsLock(path) {
+		f = &formats.Format{Name: "git", Kind: locks.Kind, Match: f.Match, Companions: locks.Companions}
 	}
 	return Guess{Path: path, Format: f}
 }

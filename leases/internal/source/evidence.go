@@ -70,7 +70,7 @@ func (f *Folder) Leave(recordsStay bool) {
 // Announce makes us present where the branch's records are or will be, if other
 // containers may use that place.
 func (b Branch) Announce() presence.Locks {
-	if _, contained, _ := evidence.Here(); !contained {
+	if _, contained, _ := evidence.Here(); !contained || b.Source.Formats[0].LearnsOwners() {
 		return nil
 	}
 	scope, namesRecords := presence.Folder, b.Source.namesRecords()

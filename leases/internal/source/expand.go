@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/leasereap/leasereap/leases/formats"
 )
 
 // Branch is a source's path with its first wildcards filled in. Path has none
@@ -15,6 +17,7 @@ type Branch struct {
 	Source        *Source
 	Path, Pattern string
 	rest          []string // what follows Pattern
+	role          gitRole  // or 0 while the source's own path goes on
 }
 
 // Root is the branch that all the source's others grow from.
@@ -30,20 +33,29 @@ func (s *Source) Root() Branch {
 func (s *Source) branch(path string, names []string) Branch {
 	for i, name := range names {
 		if hasWildcard(name) {
-			return Branch{s, path, name, names[i+1:]}
+			return Branch{Source: s, Path: path, Pattern: name, rest: names[i+1:]}
 		}
 		path = filepath.Join(path, name)
+	}
+	if s.Formats[0].Kind == formats.GitLock {
+		return Branch{Source: s, role: named}.gitChild(path)
 	}
 	return Branch{Source: s, Path: path}
 }
 
 // Child is the branch for one match of Pattern.
 func (b Branch) Child(name string) Branch {
+	if b.role != 0 {
+		return b.gitChild(filepath.Join(b.Path, name))
+	}
 	return b.Source.branch(filepath.Join(b.Path, name), b.rest)
 }
 
 // Matches reports whether name is the pattern itself, brackets and all, or a match.
 func (b Branch) Matches(name string) bool {
+	if b.role != 0 {
+		return b.mayLeadToGit(name)
+	}
 	ok, _ := filepath.Match(b.Pattern, name)
 	return ok || name == b.Pattern
 }
@@ -52,6 +64,9 @@ func (b Branch) Matches(name string) bool {
 // may not look at counts, so that it is tried again.
 func (b Branch) HasChild(name string) bool {
 	info, err := os.Lstat(filepath.Join(b.Path, name))
+	if b.role != 0 {
+		return err == nil && b.leadsToGit(name, info.Mode().Type())
+	}
 	if err != nil {
 		return !Missing(err) && name != b.Pattern
 	}
@@ -73,7 +88,7 @@ func (b Branch) Children() (names []string) {
 	}
 	entries, _ := os.ReadDir(b.Path)
 	for _, entry := range entries {
-		if b.Matches(entry.Name()) && b.leadsOn(entry.Type()) {
+		if b.Matches(entry.Name()) && (b.role == 0 && b.leadsOn(entry.Type()) || b.role != 0 && b.leadsToGit(entry.Name(), entry.Type())) {
 			names = append(names, entry.Name())
 		}
 	}
@@ -83,6 +98,9 @@ func (b Branch) Children() (names []string) {
 // Location returns where the branch itself has records, if anywhere. A path that
 // we may not look at counts, so that opening it says what is wrong.
 func (b Branch) Location() (Location, bool) {
+	if b.role != 0 {
+		return b.gitLocation()
+	}
 	s, base := b.Source, filepath.Base(b.Source.Path)
 	namesRecords := s.namesRecords()
 	if b.Pattern != "" {
@@ -109,7 +127,7 @@ func (b Branch) Location() (Location, bool) {
 // namesRecords reports whether the end of the source's path may be records, not their folder.
 func (s *Source) namesRecords() bool {
 	f := s.Formats[0]
-	return s.OneRecord || !s.inDatabase() && f.Kind != "directory" && (f.Matches(filepath.Base(s.Path)) || f.AnyName)
+	return s.OneRecord || !s.inDatabase() && f.Kind != "directory" && f.Kind != formats.GitLock && (f.Matches(filepath.Base(s.Path)) || f.AnyName)
 }
 
 func isFolder(path string) bool {

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/leasereap/leasereap/leases"
+	"github.com/leasereap/leasereap/leases/formats"
 	"github.com/leasereap/leasereap/leases/internal/dirfd"
 	"github.com/leasereap/leasereap/leases/internal/evidence"
 	"github.com/leasereap/leasereap/leases/internal/lifecycle"
@@ -73,7 +74,15 @@ func (f *Folder) newStore(l Location, noLease bool) store.Store {
 		return &table.Table{File: l.Only, Path: filepath.Join(f.key.Path, l.Only), Format: s.Formats[0]}
 	}
 	named := s.Formats[0].NamesFiles(l.Only)
-	return &store.Folder{Path: f.key.Path, Formats: s.Formats, Only: l.Only, Named: named, Literal: s.OneRecord, AnyContents: s.AnyContents, NoLease: noLease, Judge: f.judge}
+	folder := &store.Folder{Path: f.key.Path, Formats: s.Formats, Only: l.Only, Named: named, Literal: s.OneRecord, AnyContents: s.AnyContents, NoLease: noLease, Judge: f.judge}
+	switch s.Formats[0].Kind {
+	case formats.GitLock:
+		return &store.GitFolder{Folder: folder}
+	case formats.Socket:
+		return &store.SocketFolder{Folder: folder, OursOnly: s.SeenOnly, Noted: func(e *store.Entry) []leases.Owner { return f.Evidence().NotedOwners(e, *f.site) }}
+	default:
+		return folder
+	}
 }
 
 // judge is asked about a successor that a capture has caught, whose owner we never saw.
@@ -228,7 +237,16 @@ func (f *Folder) Recover(file string) (store.Tombstone, *Terms, error) {
 // Watch calls changed, on another goroutine, for what concerns the sources. Where
 // it returns false, events may not come, and the caller has to Poll.
 func (f *Folder) Watch(changed func(change store.Change, e notify.Event)) (cancel func(), complete bool) {
-	cancel, err := f.settings.Notifier.Watch(f.key.Path, notify.Contents, "", func(e notify.Event) {
+	interest := notify.Names // a write to any file in a temporary folder would wake us
+	for _, v := range f.views {
+		if locks, ok := v.Store.(*store.GitFolder); ok {
+			locks.Changed = func(name string) { changed(store.OneRecord, notify.Event{Name: name}) }
+		}
+		if v.Source.Formats[0].Kind != formats.Socket {
+			interest = notify.Contents
+		}
+	}
+	cancel, err := f.settings.Notifier.Watch(f.key.Path, interest, "", func(e notify.Event) {
 		change := store.Everything
 		if e.Name != "" {
 			change = f.largest(func(s store.Store) store.Change { return s.Notice(e.Name, e.Written) })

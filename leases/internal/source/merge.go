@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/leasereap/leasereap/leases"
+	"github.com/leasereap/leasereap/leases/formats"
 	"github.com/leasereap/leasereap/leases/internal/delivery"
 	"github.com/leasereap/leasereap/leases/internal/lifecycle"
 	"github.com/leasereap/leasereap/leases/internal/store"
@@ -117,7 +118,11 @@ func (f *Folder) merge(first view, e store.Entry, readings []reading) *Terms {
 		}
 	}
 	// Nobody shares a container's own root, and a source that the user has named needs no sight of the owner.
-	if !f.inOwnRoot && !slices.ContainsFunc(readings, func(r reading) bool { return !r.Source.SeenOnly }) {
+	seenOnly := !slices.ContainsFunc(readings, func(r reading) bool { return !r.Source.SeenOnly })
+	switch {
+	case e.Format.Kind == formats.GitLock: // it is never checked in, and most last too short for a note
+		t.Notes = false
+	case seenOnly && (!f.inOwnRoot || e.Format.Kind == formats.Socket):
 		t.Removal = leases.SeenOnly
 	}
 	if f.settings.DryRun {

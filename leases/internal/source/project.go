@@ -36,10 +36,11 @@ func (l Location) Project() (path string, ok bool) {
 	return "", false
 }
 
-// Project is that of the first of the folder's locations that has one.
+// Project is that of the first of the folder's locations that has one. Every git command and
+// every new file passes through the sources that learn owners, so those keep no project in use.
 func (f *Folder) Project() (path string, ok bool) {
 	for _, v := range f.views {
-		if path, ok := v.Project(); ok {
+		if path, ok := v.Project(); ok && !v.Source.Formats[0].LearnsOwners() {
 			return path, true
 		}
 	}

@@ -133,6 +133,10 @@ func (s *Source) mayHave(path string) bool {
 	if s.inDatabase() {
 		return strings.Contains(path, "#")
 	}
+	if s.Formats[0].Kind == formats.Socket {
+		info, err := os.Lstat(path)
+		return err == nil && info.Mode().Type() == fs.ModeSocket
+	}
 	name, last := filepath.Base(s.recordAt(path)), filepath.Base(s.Path)
 	named, _ := filepath.Match(last, name)
 	return (named || name == last) && s.namesRecords() || slices.ContainsFunc(s.Formats, func(f *formats.Format) bool { return f.Matches(name) })

@@ -109,6 +109,17 @@ func (s Spec) MayHave(path string) bool {
 // NamesProjects reports whether the source's records name their owners' working folders.
 func (s Spec) NamesProjects() bool { return s.Format != nil && s.Format.Project != nil }
 
+// FindsProjects reports whether the source is served in the repositories that the user's processes work in.
+func (s Spec) FindsProjects() bool {
+	return s.InProjects && s.Format != nil && s.Format.Kind == formats.GitLock
+}
+
+// ServeProjects reports whether sources are for remembered projects too. Those of "sweep rails" are not.
+func ServeProjects(specs []Spec) bool {
+	inProjects := slices.ContainsFunc(specs, func(s Spec) bool { return s.InProjects })
+	return inProjects && slices.ContainsFunc(specs, func(s Spec) bool { return s.FindsProjects() || s.NamesProjects() && !s.InProjects })
+}
+
 // Split separates the sources that have a place from those that are for projects.
 func Split(sources []*Source) (placed, inProjects []*Source) {
 	for _, s := range sources {

@@ -103,7 +103,7 @@ func (c *companion) reserve(access dirfd.Access) (err error) {
 	case !c.info.Socket:
 		c.opened, err = c.in.reserveFile(c.aside.Name, access)
 		return err
-	case !c.in.Dir.SocketDead(c.in.Path, c.aside.Name):
+	case c.in.Dir.ProbeSocket(c.in.Path, c.aside.Name) != dirfd.Unbound:
 		return ErrLocked
 	}
 	return nil

@@ -51,6 +51,8 @@ func (s *companionSet) find(e Entry, lastExit time.Time) error {
 			c := companion{in: in, info: info, aside: asideOf(name, info)}
 			switch age := time.Since(info.ModTime); {
 			case !f.mayTake(e, c) || s.has(c):
+			case e.Format.Kind == formats.GitLock: // no successor writes one before it has the lock
+				s.members = append(s.members, c)
 			case age.Abs() < successorStart:
 				return errCompanionNew
 			case age < 0 && in == f:

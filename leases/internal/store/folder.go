@@ -49,6 +49,16 @@ func (f *Folder) reserving() dirfd.Access {
 	return dirfd.Reserve
 }
 
+// FolderOf returns the folder whose entries are a store's records, or nil for a table.
+func FolderOf(s Store) *Folder {
+	if f, ok := s.(interface{ folder() *Folder }); ok {
+		return f.folder()
+	}
+	return nil
+}
+
+func (f *Folder) folder() *Folder { return f }
+
 // Attach implements Store.
 func (f *Folder) Attach(dir *dirfd.Dir) { f.Dir = dir }
 
@@ -65,7 +75,7 @@ func (f *Folder) Matches(name string) bool {
 
 func (f *Folder) matches(format *formats.Format, name string) bool {
 	switch {
-	case name == "" || strings.HasPrefix(name, Prefix):
+	case name == "" || strings.HasPrefix(name, Prefix) || strings.Contains(name, "/"):
 		return false
 	case f.Only != "" && name != f.Only:
 		if ok, _ := path.Match(f.Only, name); !ok || f.Literal {
@@ -164,7 +174,7 @@ func (f *Folder) decode(name string, s *snapshot) (Entry, error) {
 		e.Problem = s.problem
 		e.AddOwners(named...)
 	}
-	e.Blank = e.Problem != "" && s.problem == "" && s.file.Kind == dirfd.Regular && len(bytes.TrimLeft(s.content, "\x00")) == 0
+	e.Blank = e.Problem != "" && !e.Ownerless && s.problem == "" && s.file.Kind == dirfd.Regular && len(bytes.TrimLeft(s.content, "\x00")) == 0
 	e.Written = later(e.Written, s.written())
 	e.Mine, e.Sum = s.file.Mine && unprivileged, s.sum(name)
 	e.UID = s.uid()

@@ -19,7 +19,7 @@ const guardOpenLimit = time.Second
 
 // Unguarded reports whether a successor can take a record's name while we remove it.
 func Unguarded(f *formats.Format) bool {
-	nameHasPID := f.PID.Name != "" && f.PID.Or == nil
+	nameHasPID := f.PID != nil && f.PID.Name != "" && f.PID.Or == nil
 	return guardOf(f) == nil && f.Kind != "row" && !nameHasPID
 }
 

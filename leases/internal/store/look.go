@@ -74,6 +74,10 @@ func (f *Folder) look(name string, access dirfd.Access) (s snapshot, err error) 
 		err = s.readDirectory(f.Dir, name, format, access)
 	case "symlink":
 		err = s.readLink(f.Dir, name)
+	case formats.GitLock:
+		err = s.describeLock(f.Dir, name, access)
+	case formats.Socket:
+		err = s.describeSocket(f, name, access)
 	default:
 		err = s.readFile(f.Dir, name, access)
 		s.entry = s.file
@@ -175,6 +179,35 @@ func (s *snapshot) readLink(parent *dirfd.Dir, name string) (err error) {
 	}
 	target, err := parent.Readlink(name)
 	s.file, s.content = s.entry, []byte(target)
+	return err
+}
+
+// describeLock reads nothing, and opens the file only to find out who else has.
+func (s *snapshot) describeLock(parent *dirfd.Dir, name string, access dirfd.Access) (err error) {
+	s.file, err = parent.Stat(name)
+	if err == nil && s.file.Kind != dirfd.Regular {
+		return fs.ErrNotExist
+	}
+	if err == nil && access != dirfd.Read {
+		s.opened, err = parent.Open(name, access)
+		if err == nil && s.opened.Sharing != dirfd.Reserved {
+			s.opened.Close()
+		}
+		s.file = s.opened.Info
+	}
+	s.entry = s.file
+	return err
+}
+
+func (s *snapshot) describeSocket(f *Folder, name string, access dirfd.Access) (err error) {
+	s.file, err = f.Dir.Stat(name)
+	if err == nil && !s.file.Socket {
+		return fs.ErrNotExist
+	}
+	if err == nil && access != dirfd.Read && f.Dir.ProbeSocket(f.Path, name) != dirfd.Unbound {
+		s.opened.Sharing = dirfd.InUse
+	}
+	s.entry = s.file
 	return err
 }
 

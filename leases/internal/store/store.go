@@ -8,12 +8,15 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"path"
+	"runtime"
 	"strings"
 	"time"
 
 	"github.com/leasereap/leasereap/leases"
 	"github.com/leasereap/leasereap/leases/formats"
 	"github.com/leasereap/leasereap/leases/internal/dirfd"
+	"github.com/leasereap/leasereap/watcher/process"
 )
 
 // Limits on what is read.
@@ -114,6 +117,22 @@ func (e *Entry) OpenFile(folder *dirfd.Dir) (dirfd.File, error) {
 	return folder.Open(e.Name, dirfd.Read)
 }
 
+// SetOwners makes a lock that names nobody a record of these owners.
+func (e *Entry) SetOwners(owners []leases.Owner, by leases.KnownBy) {
+	e.Record = leases.Record{Owner: owners[0], KnownBy: by, Written: e.Written, Mine: e.Mine}
+	e.AddOwners(owners[1:]...)
+}
+
+// ownersHere describes processes that we have seen as exactly as a record can.
+func ownersHere(ids []process.Identity) (owners []leases.Owner) {
+	here, _ := process.Here()
+	kernel := leases.Site{OS: runtime.GOOS}.Kernel()
+	for _, id := range ids {
+		owners = append(owners, leases.Owner{PID: id.PID, Start: leases.Fingerprint{OS: kernel, Value: id.Start}, Boot: here.Boot, Namespace: here.Namespace})
+	}
+	return owners
+}
+
 // FieldMap returns the values that may be shown, or nil if there are none.
 func (e *Entry) FieldMap() map[string]string {
 	if len(e.Fields) == 0 {
@@ -201,7 +220,10 @@ func (t Tombstone) File() string {
 	if t.marker != "" {
 		return t.marker
 	}
-	name := cmp.Or(t.Stem, t.Name)
+	folder, name := "", cmp.Or(t.Stem, t.Name)
+	if t.Format != nil && t.Format.Kind == formats.GitLock {
+		folder, name = path.Split(name)
+	}
 	if len(name) > LongestName {
 		name = "" // it is in the name file instead
 	}
@@ -209,7 +231,7 @@ func (t Tombstone) File() string {
 	if reason == leases.ContainerEnded {
 		reason = ended
 	}
-	return Prefix + name + "." + string(reason) + "." + t.Sum.String()
+	return folder + Prefix + name + "." + string(reason) + "." + t.Sum.String()
 }
 
 // nameFile names the file that holds a record's name that is too long for File.

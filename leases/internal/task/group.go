@@ -31,11 +31,11 @@ type Group struct {
 	onStall func(Subject)
 	changed chan struct{}
 
-	mu        sync.Mutex
-	busy      map[*Task]bool
-	remaining [stages]int // for each stage, how many tasks we still wait for
-	timer     *time.Timer
-	checking  bool
+	mu               sync.Mutex
+	busy             map[*Task]bool
+	remaining        [stages]int // for each stage, how many tasks we still wait for
+	timer            *time.Timer
+	checking, closed bool
 }
 
 // NewGroup returns a group that calls onStall once for each stall of a path.
@@ -145,6 +145,9 @@ func (g *Group) setBusy(t *Task, busy bool) {
 func (g *Group) check() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	if g.closed {
+		return
+	}
 	known := g.stalledPaths()
 	for t := range g.busy {
 		g.recount(t, func() {
@@ -175,5 +178,5 @@ func (g *Group) Close() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.timer.Stop()
-	g.checking = true
+	g.closed = true
 }

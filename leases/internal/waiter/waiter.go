@@ -143,11 +143,12 @@ func (w *Waiter) Sleep(ctx context.Context) error {
 	}
 	var unlocked <-chan struct{}
 	due, heard := w.record.Due, true
-	switch folder, isFolder := w.Store.(*store.Folder); {
+	folder := store.FolderOf(w.Store)
+	switch isFolder, ownLease := folder != nil, w.entry.Locks; {
 	case w.Store == nil:
-	case isFolder && w.lock == leases.Held && dirfd.MovesWhileOpen:
+	case ownLease && w.lock == leases.Held && dirfd.MovesWhileOpen:
 		unlocked, due = awaitUnlock(folder, w.entry), time.Time{} // a release also frees the lock, so no timer is needed
-	case isFolder && w.lock == leases.Free && dirfd.MovesWhileOpen:
+	case ownLease && w.lock == leases.Free && dirfd.MovesWhileOpen:
 		// Either it was released as we looked, or nobody is left to release it.
 		if replaced(folder, w.entry) {
 			return ctx.Err()

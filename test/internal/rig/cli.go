@@ -46,6 +46,8 @@ func (c *CLI) command(args []string) *exec.Cmd {
 	for _, key := range []string{"TMPDIR", "TMP", "TEMP", "XDG_RUNTIME_DIR"} {
 		env = append(env, key+"="+c.Temp)
 	}
+	// Or a bare watch would serve the developer's repositories, and those of other tests.
+	env = append(env, "LEASEREAP_PROJECT_ROOTS="+c.Home)
 	env = append(env, "PATH="+os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0 halt_on_error=1")
 	program := c.Program
 	if program == nil {

@@ -51,6 +51,7 @@ type Event struct {
 		Schema          int
 		Source, Backend string
 		Row, Cause      string
+		KnownBy         string `json:"owner_known_by"`
 		Recovered       bool
 		Fields          map[string]string
 		ExitSignal      *int `json:"exit_signal"`

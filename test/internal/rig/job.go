@@ -81,6 +81,13 @@ func (j *Job) Stdout() string { return j.read("stdout") }
 // Stderr returns the diagnostics so far.
 func (j *Job) Stderr() string { return j.read("stderr") }
 
+// Send writes to the job's input.
+func (j *Job) Send(text string) {
+	j.t.Helper()
+	_, err := j.stdin.WriteString(text)
+	Must(j.t, err)
+}
+
 // CloseStdin ends the input of the job, and of all that inherited it.
 func (j *Job) CloseStdin() { _ = j.stdin.Close() }
 

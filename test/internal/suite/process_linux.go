@@ -43,3 +43,15 @@ func HasOpen(pid int, prefix string) bool {
 		return strings.HasPrefix(file, prefix)
 	})
 }
+
+// AwaitPinned waits until a sidecar with the pidfd back end watches a process.
+func AwaitPinned(t *testing.T, w *rig.Watch, pid int) {
+	t.Helper()
+	rig.Eventually(t, fmt.Sprint("the sidecar to watch ", pid), func() bool {
+		descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fdinfo/*", w.PID()))
+		return slices.ContainsFunc(descriptors, func(path string) bool {
+			text, _ := os.ReadFile(path)
+			return strings.Contains(string(text), fmt.Sprintf("\nPid:\t%d\n", pid))
+		})
+	})
+}

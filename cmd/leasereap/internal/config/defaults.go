@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leasereap/leasereap/leases/formats"
 	"github.com/leasereap/leasereap/leases/reaper"
 )
 
@@ -60,13 +61,15 @@ func (c *Config) Summary() string {
 }
 
 // atDefaultPaths places a source at each of its format's default paths, and in each
-// project. Its SeenOnly is for the projects alone.
+// project. Its SeenOnly is for the projects alone. A socket always needs it: only a path
+// that the user names says that no VM shares it.
 func (c *Config) atDefaultPaths(source reaper.Source) (sources []reaper.Source, err error) {
 	f := source.Format
+	source.SeenOnly = source.SeenOnly || f.Kind == formats.Socket
 	paths, err := f.DefaultPaths()
 	for _, path := range paths {
 		placed := source
-		placed.Path, placed.SeenOnly = path, false
+		placed.Path, placed.SeenOnly = path, f.Kind == formats.Socket
 		sources = append(sources, placed)
 	}
 	for _, relative := range f.ProjectPaths {

@@ -20,9 +20,9 @@ func (s *Sidecar) ShowProgress() (finish func()) {
 	}
 	var reclaimed, others atomic.Int64
 	s.observers = append(s.observers, func(e events.Event) {
-		if e.Event.Action != events.LeaseReclaimed {
+		if a := e.Event.Action; a == events.LeaseStale || a == events.LeaseUnknown || a == events.ReclaimFailed {
 			others.Add(1)
-		} else if !e.Lease.Recovered {
+		} else if a == events.LeaseReclaimed && !e.Lease.Recovered {
 			reclaimed.Add(1)
 		}
 	})

@@ -1,0 +1,49 @@
+package git
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/leasereap/leasereap/watcher/process"
+)
+
+// FindMaker looks for the git that has made a lock, and still has it open. It gives up once
+// stillThere is false. The caller keeps the lock's inode number from being used again.
+//
+// Only its maker opens a lock for both reading and writing. libgit2 and JGit open theirs
+// write-only, and may live on long after they have dropped one.
+func FindMaker(name string, id process.FileID, stillThere func() bool) (maker Maker, found bool) {
+	asMakerDoes := func(flags int) bool { return flags&unix.O_ACCMODE == unix.O_RDWR && flags&unix.O_CLOEXEC != 0 }
+	tried := 0
+	for pid := range process.NewestFirst {
+		tried++
+		if tried%32 == 0 && !stillThere() {
+			break
+		}
+		git, ok := runningGit(pid)
+		if !ok || !slices.ContainsFunc(process.OpenFlags(pid, name, id), asMakerDoes) {
+			continue
+		}
+		maker = Maker{Gits: []process.Identity{git.Identity}, args: process.Args(pid)}
+		maker.folder, _ = process.Cwd(pid)
+		// A new child has its parent's descriptors until it starts its own program.
+		if parent, ok := runningGit(git.Parent); ok {
+			maker.Gits = append(maker.Gits, parent.Identity)
+		}
+		return maker, process.Inspect(pid).Identity == git.Identity
+	}
+	return maker, false
+}
+
+// runningGit goes by the executable, as any script may be called git. It is false for a
+// thread, whose end says nothing of its process.
+func runningGit(pid int) (process.Info, bool) {
+	if !isGit(filepath.Base(strings.TrimSuffix(process.Program(pid), " (deleted)"))) {
+		return process.Info{}, false
+	}
+	info := process.Inspect(pid)
+	return info, info.State == process.Running
+}
