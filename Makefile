@@ -76,11 +76,12 @@ test-node:
 test-programs:
 	$(RIG) -run TestProgram ./test/programs
 
-# Root, micromamba, curl, git, chromium, firefox-esr, emacs-nox, ruby-rack and
-# ruby-webrick. The script installs the other programs into .cache.
+# Root, micromamba, curl, git, gnupg, chromium, firefox-esr, emacs-nox, ruby-rack and
+# ruby-webrick. The script installs the other programs into .cache. GIT_OPERATIONS=20000
+# and GIT_KILLS=200 give the figures of docs/performance.md.
 test-agents:
 	test/rigs/agents.sh
-	$(RIG) -timeout 20m -run TestAgent ./test/programs
+	$(RIG) -timeout 40m -run TestAgent ./test/programs
 
 # Root and prometheus. The OpenTelemetry Collector is built into .cache.
 test-pipelines:

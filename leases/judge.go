@@ -96,9 +96,9 @@ const grain = 20 * time.Millisecond
 func (f *Facts) standing(r Record, p Process) standing {
 	owner := r.Owner
 	for o := range r.Owners() {
-		if o.PID == p.PID {
+		// A learned owner's heir may come to have its pid.
+		if o.PID == p.PID && (owner.PID != p.PID || o.Start.OS != "" && o.Start.Value == p.Start) {
 			owner = o
-			break
 		}
 	}
 	exact := owner.Start.OS == f.Kernel()

@@ -34,11 +34,11 @@ func main() {
 
 // row is a preset, as its first lines describe it.
 type row struct {
-	Preset, Program, Cures, Removes, Checked, Note string
-	isDefault                                      bool
+	Preset, Program, BlockedBy, Cures, Removes, Checked, Note string
+	isDefault                                                 bool
 }
 
-var header = regexp.MustCompile(`^# Program: (.+)\n# Cures: (.+)\n# Removes: (.+)\n# Checked: (read .+|ran .+|reports)\n(?:# Note: (.+)\n)?\[`)
+var header = regexp.MustCompile(`^# Program: (.+)\n# Blocked by: (.+)\n# Cures: (.+)\n# Removes: (.+)\n# Checked: (read .+|ran .+|reports)\n(?:# Note: (.+)\n)?\[`)
 
 func describe(preset string) (row, error) {
 	format, err := formats.Preset(preset)
@@ -50,7 +50,7 @@ func describe(preset string) (row, error) {
 	if lines == nil {
 		return row{}, fmt.Errorf("%s: expected first lines that match %s", preset, header)
 	}
-	r := row{preset, lines[1], lines[2], lines[3], lines[4], lines[5], format.Default}
+	r := row{preset, lines[1], lines[2], lines[3], lines[4], lines[5], lines[6], format.Default}
 	switch removes := cmp.Or(format.Action, "remove") == "remove"; {
 	case removes == strings.HasPrefix(r.Removes, "Reports "):
 		return row{}, fmt.Errorf(`%s: "# Removes:" starts with "Reports" exactly if the preset removes nothing`, preset)

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/leasereap/leasereap/leases/formats"
 	"github.com/leasereap/leasereap/test/internal/rig"
 	"github.com/leasereap/leasereap/test/internal/suite"
 )
@@ -109,6 +110,7 @@ var realPrograms = []realProgram{
 		needs: []string{"chromium"},
 		files: map[string]string{"requests": mcpCall("browser_tabs", `{"action":"list"}`)},
 		run:   "cat requests - | playwright-mcp --headless --executable-path /usr/bin/chromium", answer: "about:blank",
+		blockedBy: reusedPID, complaint: "Browser is already in use",
 		records: []realRecord{{preset: "chromium", pattern: agentCache + "/ms-playwright-mcp/*/SingletonLock"}},
 	},
 	{
@@ -154,6 +156,7 @@ var realPrograms = []realProgram{
 		files: map[string]string{"package.json": packageJSON, "turbo.json": `{"tasks":{}}`},
 		run:   "turbo daemon start",
 		ask:   "turbo daemon status", answer: "daemon is running",
+		blockedBy: reusedPID, complaint: "unable to connect to daemon",
 		records: []realRecord{{preset: "turborepo", pattern: agentTemp + "/turbod-*/*/turbod.pid"}},
 	},
 
@@ -168,7 +171,7 @@ var realPrograms = []realProgram{
 	{
 		name:  "GnuPG",
 		needs: []string{"gpg"},
-		files: map[string]string{"edit": `gpg -K test >/dev/null 2>&1 || gpg -q --batch --passphrase '' --quick-gen-key test ed25519
+		files: map[string]string{"edit": `[ -d ~/.gnupg ] || gpg -q --batch --passphrase '' --quick-gen-key test ed25519
 			{ echo disable; echo enable; cat; } | gpg --lock-once --no-tty --command-fd 0 --status-fd 1 --edit-key test`},
 		run: "sh edit", answer: "GOT_IT [GNUPG:] GET_LINE keyedit.prompt [GNUPG:] GOT_IT",
 		records:   []realRecord{{preset: "gnupg", pattern: "../.gnupg/trustdb.gpg.lock"}},
@@ -188,20 +191,60 @@ var realPrograms = []realProgram{
 		needs: []string{"emacs"},
 		files: map[string]string{"notes.txt": "", "edit.el": `(find-file "notes.txt") (insert "unsaved") (do-auto-save) (insert " work")`},
 		run:   "emacs -Q -nw -l edit.el", terminal: true, answer: "unsaved work",
+		blockedBy: reusedPID, complaint: "locked by",
 		sources: []string{"emacs=" + agentProject},
 		records: []realRecord{{preset: "emacs", pattern: ".#notes.txt"}},
 		kept:    []string{"#notes.txt#"},
 	},
 	{
 		name:  "filelock",
-		files: map[string]string{"job.py": "import filelock\nwith filelock.SoftFileLock('job.lock', timeout=0): input('locked')"},
-		run:   "python -u job.py", answer: "locked",
+		files: map[string]string{"job.py": "import filelock\nwith filelock.SoftFileLock('job.lock', timeout=5): input('hold' + 'ing')"},
+		run:   "python -u job.py", answer: "holding",
 		sources: []string{"filelock=" + agentProject},
 		records: []realRecord{{preset: "filelock", pattern: "job.lock"}},
 	},
 }
 
-// After the control, each program is killed twice: its first records are there before the sidecar
+// The control: with no leasereap, a program is killed and started again, and then once more with
+// strangers at its pids. Only one that is blocked here counts as cured below.
+func TestAgentControl(t *testing.T) {
+	for _, p := range realPrograms {
+		t.Run(p.name, func(t *testing.T) {
+			onWorkstation(t, p, func(ws *workstation) {
+				ws.start()
+				for _, cause := range []blocker{plainKill, reusedPID} {
+					records := ws.wantAlive()
+					ws.crash()
+					if cause == reusedPID {
+						ws.reusePIDs(records)
+					}
+					if cause == p.blockedBy {
+						job := ws.launch()
+						rig.EventuallyAfter(t, slowStart, "its complaint", func() bool { return shows(job.Stdout()+job.Stderr(), p.complaint) })
+						return
+					}
+					ws.start()
+				}
+			})
+		})
+	}
+}
+
+// The presets' comments, and so docs/programs.md, say what the control shows.
+func TestAgentControlIsDocumented(t *testing.T) {
+	worst := map[string]blocker{}
+	for _, p := range realPrograms {
+		preset := p.records[0].preset
+		worst[preset] = max(worst[preset], p.blockedBy)
+	}
+	for preset, cause := range worst {
+		text, err := formats.PresetText(preset)
+		rig.Must(t, err)
+		suite.WantText(t, text, "# Blocked by: "+[]string{nothing: "nothing", reusedPID: "a reused pid", plainKill: "a plain kill"}[cause])
+	}
+}
+
+// Each program is killed twice: its first records are there before the sidecar
 // starts, and those of its restart appear while the sidecar watches.
 func TestAgentIsFreedAndStartsAgain(t *testing.T) {
 	for _, p := range realPrograms {
@@ -210,11 +253,9 @@ func TestAgentIsFreedAndStartsAgain(t *testing.T) {
 				var secrets []string
 				var output string
 				for run := range 2 {
+					ws.start()
 					if run == 0 {
-						ws.control()
 						ws.watch()
-					} else {
-						ws.start()
 					}
 					records := ws.wantAlive()
 					secrets = append(secrets, tokens(records)...)

@@ -192,29 +192,6 @@ func (ws *workstation) start() {
 	})
 }
 
-// control kills and starts the program with no leasereap: once as it is, and once with strangers
-// at its pids. It leaves the program running.
-func (ws *workstation) control() {
-	ws.t.Helper()
-	ws.start()
-	for _, cause := range []blocker{plainKill, reusedPID} {
-		records := ws.wantAlive()
-		ws.crash()
-		if cause == reusedPID {
-			ws.reusePIDs(records)
-		}
-		if cause == ws.blockedBy {
-			job := ws.launch()
-			rig.EventuallyAfter(ws.t, slowStart, "the complaint", func() bool { return shows(job.Stdout()+job.Stderr(), ws.complaint) })
-			ws.crash()
-			rig.Must(ws.t, os.Remove(records[0].Path))
-			ws.start()
-			return
-		}
-		ws.start()
-	}
-}
-
 // reusePIDs gives the pids in the records to other processes of the user's.
 func (ws *workstation) reusePIDs(records []liveRecord) {
 	ws.t.Helper()
@@ -322,7 +299,9 @@ func (ws *workstation) wantAlive() (live []liveRecord) {
 			found.files = append(found.files, found.Path)
 		}
 		for _, pattern := range record.companions {
-			found.files = append(found.files, ws.oneFile(pattern))
+			if ws.sidecar != nil { // with none, those of earlier runs are still there
+				found.files = append(found.files, ws.oneFile(pattern))
+			}
 		}
 		live = append(live, found)
 	}

@@ -26,6 +26,9 @@ var formatsByName = map[string]*formats.Format{
 	// Guarded, and edited inside, where the folder's watch does not reach. Its name
 	// does not show it to be a record, so only a note tells that a power cut emptied it.
 	"directory": {Kind: "directory", Record: "owner", PID: &formats.Value{}, Guard: &formats.Guard{}, AnyName: true},
+	// These name nobody. They have no guard, and are never edited.
+	"git-lock": {Kind: formats.GitLock, Atomic: true},
+	"socket":   {Kind: formats.Socket, Atomic: true},
 	// Guarded, never edited, and under a kernel lock while an owner lives.
 	"lease": {Kind: "directory", Record: "owner", PID: &formats.Value{}, Guard: &formats.Guard{}, Atomic: true, Locked: &formats.Condition{}},
 }
@@ -66,6 +69,8 @@ type version struct {
 	skipped bool
 	blank   bool // it is empty
 	sign    sign
+	// showsHolders is set for a socket, and for a git's lock until its maker closes it.
+	showsHolders bool
 }
 
 // sign is what shows the owner of a lock that names nobody.
@@ -153,7 +158,7 @@ func (w *world) processesNamed(names string) (found []*proc) {
 // form is "bare" for pids alone, "exact" for starts too, or "full" for the boot and
 // the namespace as well.
 func (w *world) compose(f *folder, owners []*proc, form string) *version {
-	if len(owners) == 0 || f.format.Locked != nil && form != "full" {
+	if len(owners) == 0 || f.format.LearnsOwners() || f.format.Locked != nil && form != "full" {
 		return nil
 	}
 	// Only a project is shared with no sign of it. Elsewhere, a writer out of sight has to say where it is.
@@ -188,7 +193,7 @@ func (w *world) compose(f *folder, owners []*proc, form string) *version {
 // takeOwnerless makes a lock that names nobody.
 func (w *world) takeOwnerless(path, owner string, s sign) bool {
 	f, owners := w.folder(path), w.processesNamed(owner)
-	if owners == nil || f.format.Locked != nil {
+	if owners == nil || f.format.Locked != nil || f.format.LearnsOwners() {
 		return false
 	}
 	v := w.newVersion(owners)

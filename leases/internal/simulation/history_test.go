@@ -110,6 +110,9 @@ var openings = [][][]string{
 	// A blocked user, before a record whose lock another process may hold, or before a lock that names nobody.
 	opening("run-as; folder a; start A; start B; publish a/x A; flock a/x B; lose-parent B; advance-clock; explain a/x; kill; explain a/x; begin-free a/x"),
 	opening("run-as; folder a; start A; take-ownerless a/x A; advance-clock; explain a/x; begin-free a/x"),
+	// A lock whose owner we learn, and an heir whom we learn of only after that one's exit.
+	opening("run-as; folder a git-lock; watch; start A _ here; start B _ here; take-learned a/x A; run; inherit a/x B; kill A"),
+	opening("run-as; folder a socket; start A; start B; take-learned a/x A; watch; step a; inherit a/x B; kill A"),
 	// A torn record that could expire.
 	opening("policy a _ _ expire=12s; watch; start A; publish a/x A; run; tear a/x; fail-pins"),
 	// A record of ours that has its note, and a sibling that comes later.

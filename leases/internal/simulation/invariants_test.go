@@ -107,7 +107,8 @@ func (s *server) observe(r *lifecycle.Record) {
 		seen.watched = nil
 	}
 	s.named[slot(r.Name)] = r
-	if r.Verdict.State == leases.Alive || r.Sum != seen.sum { // a change of state that has no event
+	diedUnreported := r.Verdict.State == leases.Dead && s.lastEvent[slot(r.Name)].kind == lifecycle.ReportUnknown // for want of room
+	if r.Verdict.State == leases.Alive || diedUnreported || r.Sum != seen.sum {                                   // a change of state that has no event
 		s.lastEvent[slot(r.Name)].sum = store.Sum{}
 	}
 	if r.Sum != seen.sum {

@@ -116,7 +116,7 @@ func (s *server) mayBeUnseen(name string, v *version) bool {
 	f, seen := s.folder(), &s.seen[slot(name)]
 	n := f.noteOn(name, v.sum)
 	noted := n != nil && n.during != s.sidecar && f.format.Locked == nil
-	return f.site == "project" && !noted && seen.confirmed != v.sum && s.notes.written[slot(name)] != v.sum
+	return f.site == "project" && v.KnownBy == leases.ByRecord && !noted && seen.confirmed != v.sum && s.notes.written[slot(name)] != v.sum
 }
 
 // isUndetectable lasts as long as the version, since a note may keep the mistake.
@@ -176,17 +176,25 @@ func (w *world) mayOwn(v *version, among func(*proc) bool) bool {
 // names reports whether the process's pid can be read in the record.
 func names(v *version, p *proc) bool {
 	for o := range v.Owners() {
-		if o.PID == p.pid {
+		if o.PID == v.pidOf(p) {
 			return true
 		}
 	}
 	return false
 }
 
+// pidOf is the pid that a record would have for the process. One that we learned is as we see it.
+func (v *version) pidOf(p *proc) int {
+	if v.KnownBy != leases.ByRecord {
+		return p.identity().PID
+	}
+	return p.pid
+}
+
 // hasExactStart also holds for a process of a later boot whose pid and start recur.
 func hasExactStart(v *version, p *proc) bool {
 	for o := range v.Owners() {
-		if o.PID == p.pid && o.Start.Value == p.start {
+		if o.PID == v.pidOf(p) && o.Start.Value == p.start {
 			return true
 		}
 	}

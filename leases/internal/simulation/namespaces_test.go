@@ -91,6 +91,7 @@ func (w *world) restartContainer(number string) bool {
 		return false
 	}
 	w.killSidecar()
+	w.forgetLearned()
 	w.endNamespace(w.container)
 	w.endNamespace(w.here)
 	w.createOurs(number, w.here.role)
@@ -142,6 +143,7 @@ func (w *world) setClock(to time.Time) {
 
 func (w *world) reboot() {
 	w.killSidecar()
+	w.forgetLearned()
 	w.killSibling()
 	w.killAll()
 	w.request = nil

@@ -76,7 +76,7 @@ func (s *server) checkNotesWritten() {
 	for i, file := range s.folder().files {
 		seen := &s.seen[i]
 		alive := seen.verdict.Reason == leases.Confirmed || seen.verdict.Reason == leases.Unconfirmed && s.folder().site != "project"
-		if file == nil || seen.State != lifecycle.Watching || !alive || w.dryRun || s.notes.excused || s.notes.written[i] == file.sum {
+		if file == nil || seen.State != lifecycle.Watching || !alive || !w.policyOf(s.folder()).Notes || s.notes.excused || s.notes.written[i] == file.sum {
 			continue
 		}
 		if !slices.ContainsFunc(w.processes, func(p *proc) bool { return p.hidden && names(file.version, p) }) && !seen.hiddenPinned {

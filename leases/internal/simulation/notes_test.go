@@ -118,7 +118,7 @@ func (w *world) writeSiblingNotes(f *folder) (wrote bool) {
 		return false
 	}
 	for i, file := range f.files {
-		if file == nil || file.Problem != "" || file.skipped || f.format.Locked != nil {
+		if file == nil || file.Problem != "" || file.skipped || f.format.Locked != nil || f.format.LearnsOwners() {
 			continue
 		}
 		n := note{sum: file.sum, written: file.Written, by: ns, endsWithLock: ns.role == entrypoint}

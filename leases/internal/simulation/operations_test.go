@@ -43,7 +43,7 @@ const (
 
 var verbs = []*verb{
 	// The configuration.
-	{"folder", 0, usual, choices(anyFolder, "pidfile pidfile directory lease", "local exposed exposed vouched project"), setFolder},
+	{"folder", 0, usual, choices(anyFolder, "pidfile pidfile pidfile pidfile directory directory lease lease git-lock socket", "local exposed exposed vouched project"), setFolder},
 	{"run-as", 0, usual, choices("sidecar host entrypoint entrypoint"), func(w *world, a []string) bool { return w.setRole(a[0]) }},
 	{"toggle-dry-run", 1, optional, nil, func(w *world, _ []string) bool { w.crash(); return set(&w.dryRun, !w.dryRun) }},
 	{"policy", 2, optional, choices(anyFolder, "remove remove remove report", "grace=0s grace=0s grace=100ms grace=9s", "expire=0s expire=12s"), setPolicy},
@@ -109,6 +109,9 @@ var verbs = []*verb{
 		return true
 	}},
 	{"take-ownerless", 4, optional, choices(anyPath, anyProcess, "git heartbeat"), func(w *world, a []string) bool { return w.takeOwnerless(a[0], a[1], sign(a[2])) }},
+	{"take-learned", 8, usual, choices(anyPath, anyProcess), func(w *world, a []string) bool { return w.takeLearned(a[0], a[1]) }},
+	{"close-lock", 3, optional, choices(anyPath), func(w *world, a []string) bool { return w.closeLock(a[0]) }},
+	{"inherit", 6, usual, choices(anyPath, anyProcess), func(w *world, a []string) bool { return w.inherit(a[0], a[1]) }},
 	{"close", 3, usual, choices(anyPath), withFile(func(f *file) bool { return set(&f.open, false) })},
 	{"refuse", 1, optional, choices(anyPath), withFile(func(f *file) bool { return set(&f.refused, true) })},
 	{"take-guard", 2, optional, choices(anyFolder), withFolder(func(f *folder) bool { return f.format.Guard != nil && set(&f.guardHeld, true) })},

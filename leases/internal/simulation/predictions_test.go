@@ -53,6 +53,8 @@ func (w *world) checkPredictions() {
 	for _, f := range c.folders {
 		for i, file := range f.files {
 			if file != nil && !file.skipped {
+				c.learnAtRead(f, file)
+				c.findsHeirs(f, recordNames[i])
 				expected = append(expected, expectation{c.predict(f, recordNames[i]), f, recordNames[i]})
 			}
 		}

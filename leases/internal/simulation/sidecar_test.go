@@ -58,7 +58,7 @@ func (s *sidecar) serving(f *folder) *server { return s.servers[slices.Index(s.w
 
 func (w *world) policyOf(f *folder) lifecycle.Policy {
 	policy := f.policy
-	policy.Notes = !w.dryRun
+	policy.Notes = !w.dryRun && !f.format.LearnsOwners()
 	if w.dryRun {
 		policy.Keep.Why = lifecycle.DryRun
 	}

@@ -72,6 +72,7 @@ func (s fakeStore) Read(name string) (store.Entry, error) {
 	case file.skipped:
 		return store.Entry{}, store.ErrSkipped
 	default:
+		s.world.learnAtRead(f, file)
 		return f.entry(name, file.version), nil
 	}
 }
@@ -89,11 +90,16 @@ func (f *folder) lock(e store.Entry) leases.Lock {
 	}
 }
 
-func (s fakeStore) Check(e store.Entry) error { return s.opened().check(e) }
+func (s fakeStore) Check(e store.Entry) error {
+	if s.world.findsHeirs(s.opened(), e.Name) {
+		return store.ErrChanged
+	}
+	return s.opened().check(e)
+}
 
 func (f *folder) check(e store.Entry) error {
 	switch file := f.files[slot(e.Name)]; {
-	case file == nil || file.sum != e.Sum:
+	case file == nil || file.sum != e.Sum, file.KnownBy != leases.ByRecord && !slices.Equal(slices.Collect(file.Owners()), slices.Collect(e.Owners())):
 		return store.ErrChanged
 	case file.open:
 		return store.ErrLocked
@@ -110,7 +116,7 @@ func (s fakeStore) Capture(e store.Entry, a store.Attempt) (store.Tombstone, err
 	if f.guardHeld {
 		return name, store.ErrBusy
 	}
-	if err := f.check(e); err != nil {
+	if err := s.Check(e); err != nil {
 		return name, err
 	}
 	if f.faults.capture.strikes() {

@@ -30,6 +30,8 @@ func (w *world) diagnose(path string, touches *lifecycle.Touches) (lifecycle.Dia
 	if file == nil || file.skipped {
 		return lifecycle.Diagnosis{}, false
 	}
+	w.learnAtRead(f, file)
+	w.findsHeirs(f, name)
 	c := lifecycle.Case{Entry: f.entry(name, file.version), Policy: w.policyOf(f)}
 	c.Facts = w.gatherCompletely(f, c.Entry)
 	c.Watcher = lifecycle.Predict(c.Entry, c.Facts, func() error { return f.check(c.Entry) }, c.Policy, w.now)
@@ -52,8 +54,10 @@ func (w *world) diagnose(path string, touches *lifecycle.Touches) (lifecycle.Dia
 	c.Answers = []lifecycle.Candidates{recorded, {Basis: lifecycle.HoldsLock, Processes: f.lockers(file), Coverage: coverage}}
 	if file.sign == byGit {
 		gits := lifecycle.Candidates{Basis: lifecycle.RunsGit, Coverage: coverage}
-		if git := file.owners[0]; git.canBeInspected() {
-			gits.Processes = []process.Details{git.details()}
+		for _, p := range file.owners {
+			if p.canBeInspected() {
+				gits.Processes = append(gits.Processes, p.details())
+			}
 		}
 		c.Answers = append(c.Answers, gits)
 	}
