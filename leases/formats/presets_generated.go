@@ -69,7 +69,7 @@ func newPreset(name string) *Format {
 	case "git-index":
 		return &Format{Name: "git-index", Description: "the pid file beside git's index.lock", Paths: []string{"${GIT_COMMON_DIR}", "${GIT_COMMON_DIR}/worktrees/*"}, Kind: "file", Match: []string{"index~pid.lock"}, SelfWritten: true, PID: &Value{Line: 1, Pattern: "^pid (\\d+)$"}, NativePIDs: true, Action: "never", Advice: "'leasereap free' on index.lock removes both, if no git is at work in that repository"}
 	case "git-locks":
-		return &Format{Name: "git-locks", Description: "git's locks in each project, and in its linked worktrees and submodules", ProjectPaths: []string{".git"}, Default: true, Kind: "git-lock", Match: []string{"index.lock", "*HEAD.lock", "AUTO_MERGE.lock", "packed-refs.lock", "shallow.lock", "config.lock", "config.worktree.lock", "gc.pid.lock"}, Companions: []string{"{stem}~pid.lock"}, Grace: 1000000}
+		return &Format{Name: "git-locks", Description: "git's locks in each project, and in its linked worktrees and submodules", ProjectPaths: []string{".git"}, Default: true, Kind: "git-lock", Match: []string{"index.lock", "*HEAD.lock", "AUTO_MERGE.lock", "MERGE_RR.lock", "MERGE_MSG.lock", "packed-refs.lock", "shallow.lock", "config.lock", "config.worktree.lock", "gc.pid.lock"}, Companions: []string{"{stem}~pid.lock"}, Grace: 1000000}
 	case "gnupg":
 		return &Format{Name: "gnupg", Description: "the locks on GnuPG's keyrings, its trust database and the start of its agent", Paths: []string{"${GNUPGHOME:-~/.gnupg}", "${GNUPGHOME:-~/.gnupg}/public-keys.d"}, Default: true, NotOn: []string{"windows"}, Kind: "file", Match: []string{"*.lock"}, SelfWritten: true, PID: &Value{Line: 1}, Host: &Value{Line: 2}}
 	case "harmon":

@@ -68,9 +68,19 @@ func (f *projectFinder) run() (stay bool) {
 
 // search takes the main working tree of a linked worktree or a submodule too.
 func (f *projectFinder) search() (projects []string) {
+	roots := filepath.SplitList(os.Getenv(rootsVariable))
+	for i, root := range roots {
+		roots[i] = source.Resolve(root)
+	}
+	isOutside := func(folder string) bool {
+		return len(roots) > 0 && !slices.ContainsFunc(roots, func(root string) bool {
+			rest, err := filepath.Rel(root, folder)
+			return err == nil && filepath.IsLocal(rest)
+		})
+	}
 	for _, folder := range process.WorkingFolders() {
 		f.task.Progress()
-		if !isWanted(folder) {
+		if isOutside(folder) {
 			continue
 		}
 		if top, common, ok := git.Repository(folder); ok {
@@ -80,13 +90,5 @@ func (f *projectFinder) search() (projects []string) {
 			}
 		}
 	}
-	return projects
-}
-
-func isWanted(folder string) bool {
-	roots := filepath.SplitList(os.Getenv(rootsVariable))
-	return len(roots) == 0 || slices.ContainsFunc(roots, func(root string) bool {
-		rest, err := filepath.Rel(source.Resolve(root), folder)
-		return err == nil && filepath.IsLocal(rest)
-	})
+	return slices.DeleteFunc(projects, isOutside)
 }

@@ -171,7 +171,7 @@ func TestEntireFromAWorktree(t *testing.T) {
 	for phase := range want {
 		suite.Put(t, path(phase), suite.EntireState(phase, dead, suite.Hostname(t), ""))
 	}
-	defer rig.Untouched(t, cli.Home)()
+	defer rig.Untouched(t, cli.Path("main"))()
 	events := cli.Sweep("entire").Exits(0).Events()
 	for phase, story := range want {
 		suite.WantStory(t, events, path(phase), story...)

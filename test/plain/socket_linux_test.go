@@ -164,3 +164,14 @@ func TestSocket30ThatWeNeverSawGoesOnlyWhereItIsNamed(t *testing.T) {
 	cli.Run(suite.Around([]string{"run", "socket=" + cli.Path("tmp")}, "bind="+path)...).Exits(0)
 	suite.WantKept(t, file)
 }
+
+func TestSocket30ThatReplacesOneWeSawStays(t *testing.T) {
+	t.Parallel()
+	cli := suite.CLIOn(t, "pidfd")
+	w, path, unseen := cli.Watch(), cli.Path("two  spaces"), cli.Path("src/b")
+	suite.AwaitPinned(t, w, startServer(t, cli, path, "stay").Pid)
+	startServer(t, cli, unseen, "stay").Kill()
+	rig.Must(t, os.Rename(unseen, path))
+	w.Expect(rig.Stale, path)
+	suite.WantKept(t, path)
+}

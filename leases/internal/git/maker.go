@@ -3,7 +3,6 @@ package git
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/leasereap/leasereap/watcher/process"
@@ -12,9 +11,8 @@ import (
 // Maker is the git that we saw make an index.lock.
 type Maker struct {
 	// Gits are that git and, if that is a git too, its parent.
-	Gits   []process.Identity
-	args   []string
-	folder string
+	Gits       []process.Identity
+	invocation process.Invocation
 }
 
 // start is that of the oldest of the gits.
@@ -45,13 +43,7 @@ func (m Maker) Heirs(gitDir string) (heirs []process.Identity) {
 }
 
 // hasForked reports whether p may be a child that has yet to start its own program.
-func (m Maker) hasForked(p process.Info) bool {
-	if !isGit(p.Name) || !slices.Equal(process.Args(p.PID), m.args) {
-		return false
-	}
-	folder, _ := process.Cwd(p.PID)
-	return folder == m.folder
-}
+func (m Maker) hasForked(p process.Info) bool { return isGit(p.Name) && m.invocation.Matches(p.PID) }
 
 // indexIn returns the name of a process's GIT_INDEX_FILE if that lies in gitDir, or else "".
 func indexIn(gitDir string, pid int) string {

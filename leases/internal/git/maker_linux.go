@@ -27,8 +27,7 @@ func FindMaker(name string, id process.FileID, stillThere func() bool) (maker Ma
 		if !ok || !slices.ContainsFunc(process.OpenFlags(pid, name, id), asMakerDoes) {
 			continue
 		}
-		maker = Maker{Gits: []process.Identity{git.Identity}, args: process.Args(pid)}
-		maker.folder, _ = process.Cwd(pid)
+		maker = Maker{Gits: []process.Identity{git.Identity}, invocation: process.InvocationOf(pid)}
 		// A new child has its parent's descriptors until it starts its own program.
 		if parent, ok := runningGit(git.Parent); ok {
 			maker.Gits = append(maker.Gits, parent.Identity)

@@ -50,7 +50,7 @@ func (s *step) compareContent() {
 		return
 	}
 	// A torn rewrite keeps the history: its owner is most likely the same.
-	if owner := (recordedOwner{e.Owner.PID, e.Owner.Start.Value, e.Owner.Namespace}); e.Problem == "" && owner != s.History.of {
+	if owner := (recordedOwner{e.Owner.PID, e.Owner.Start.Value, e.Owner.Namespace}); (e.Problem == "" || e.Ownerless) && owner != s.History.of {
 		s.unpinAll()
 		if s.History.confirmed { // we have not looked for the sibling since
 			s.sibling, s.siblingEnds = false, nil

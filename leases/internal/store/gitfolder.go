@@ -44,6 +44,9 @@ type knownLock struct {
 
 const indexLock = "index.lock"
 
+// timeGrain is how exact a file's time and a process's start are.
+const timeGrain = 20 * time.Millisecond
+
 // A lock that we only assume to be a dead git's has to stay unchanged for quietTime. The index.lock
 // goes last, so that the next git finds none of them, but it waits no longer than lastLockTime.
 const (
@@ -57,7 +60,10 @@ func (g *GitFolder) within(name string, do func(f *Folder, name string) error) e
 	if folder == "" {
 		return do(g.Folder, name)
 	}
-	f := &Folder{Path: filepath.Join(g.Path, folder), Formats: g.Formats, Only: "*.lock", Named: true}
+	f := &Folder{Path: filepath.Join(g.Path, folder), Formats: g.Formats, Only: base, Named: true, Literal: true}
+	if t, ok := ParseTombstone(base); ok {
+		f.Only = t.Name
+	}
 	var err error
 	if f.Dir, err = dirfd.Open(f.Path); err != nil {
 		return ErrAbsent
@@ -232,11 +238,10 @@ func (g *GitFolder) checkAbandoned(e Entry, lastExit time.Time) error {
 // learnCommitLocks gives the index.lock's owner to the other locks that were made while it ran.
 // git closes those too soon for us to see who has them open.
 func (g *GitFolder) learnCommitLocks(index *knownLock, lastExit time.Time) {
-	const grain = 20 * time.Millisecond // of both a file's time and a process's start
 	for _, lock := range git.CommitLocks(g.Path) {
 		name, _ := filepath.Rel(g.Path, lock)
 		e, err := g.Read(filepath.ToSlash(name))
-		if err == nil && e.UID == strconv.Itoa(os.Geteuid()) && e.Written.After(index.Started().Add(-grain)) && !e.Written.After(lastExit) {
+		if err == nil && e.UID == strconv.Itoa(os.Geteuid()) && e.Written.After(index.Started().Add(-timeGrain)) && !e.Written.After(lastExit) {
 			g.known[e.Name] = &knownLock{Maker: index.Maker, by: leases.ByIndexLock, sum: e.Sum, abandoned: index.abandoned}
 			g.Changed(e.Name)
 		}

@@ -31,7 +31,8 @@ type SocketFolder struct {
 
 type knownSocket struct {
 	sum     Sum
-	holders []process.Identity
+	holders []process.Identity // the oldest first
+	server  process.Invocation // of the oldest
 }
 
 // EndPass implements Store.
@@ -108,7 +109,11 @@ func (s *SocketFolder) findHolders(e Entry) {
 	if s.known == nil {
 		s.known = map[string]knownSocket{}
 	}
-	s.known[e.Name] = knownSocket{e.Sum, holders}
+	known := knownSocket{sum: e.Sum, holders: holders}
+	if len(holders) > 0 {
+		known.server = process.InvocationOf(holders[0].PID)
+	}
+	s.known[e.Name] = known
 }
 
 // Lock implements Store: it says whether anything is bound to a socket whose holders we do not know.
@@ -136,7 +141,7 @@ func (s *SocketFolder) Check(e Entry) error {
 
 // Capture implements Store.
 func (s *SocketFolder) Capture(e Entry, a Attempt) (Tombstone, error) {
-	if err := s.checkUnbound(e); err != nil {
+	if err := cmp.Or(s.checkUnbound(e), s.checkForks(e, a.LastExit)); err != nil {
 		return Tombstone{Entry: e}, err
 	}
 	t, err := s.Folder.Capture(e, a)
@@ -155,4 +160,24 @@ func (s *SocketFolder) checkUnbound(e Entry) error {
 	delete(s.known, e.Name)
 	s.openFiles = nil
 	return ErrChanged
+}
+
+// checkForks returns ErrChanged if the server has left a fork that has closed the socket, as one
+// does that is shutting down. The next Read gives it as an owner. A process that started with or
+// after the last exit is the server's next run instead.
+func (s *SocketFolder) checkForks(e Entry, lastExit time.Time) (err error) {
+	known := s.known[e.Name]
+	if known.sum != e.Sum || known.holders == nil || lastExit.IsZero() {
+		return nil
+	}
+	clock := process.Now()
+	for _, pid := range process.PIDs() {
+		p := process.Inspect(pid)
+		meanwhile := p.State == process.Running && p.Start >= known.holders[0].Start && clock.Started(p.Start).Before(lastExit.Add(-timeGrain))
+		if meanwhile && !slices.Contains(known.holders, p.Identity) && known.server.Matches(pid) {
+			known.holders, err = append(known.holders, p.Identity), ErrChanged
+		}
+	}
+	s.known[e.Name] = known
+	return err
 }
