@@ -76,9 +76,9 @@ test-node:
 test-programs:
 	$(RIG) -run TestProgram ./test/programs
 
-# Root, micromamba, curl, git, gnupg, chromium, firefox-esr, emacs-nox, ruby-rack and
-# ruby-webrick. The script installs the other programs into .cache. GIT_OPERATIONS=20000
-# and GIT_KILLS=200 give the figures of docs/performance.md.
+# Root, micromamba, curl, git, gnupg, chromium, firefox-esr, emacs-nox, ruby-rack, ruby-webrick,
+# gunicorn, postgresql-15 and r-base-core. The script installs the other programs into .cache.
+# GIT_OPERATIONS=20000 and GIT_KILLS=200 give the figures of docs/performance.md.
 test-agents:
 	test/rigs/agents.sh
 	$(RIG) -timeout 40m -run TestAgent ./test/programs

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/leasereap/leasereap/cmd/leasereap/internal/output"
+	"github.com/leasereap/leasereap/leases/reaper"
 	"github.com/leasereap/leasereap/leases/records"
 	"github.com/leasereap/leasereap/leases/wording"
 )
@@ -42,7 +43,7 @@ git may still run, and what must never be removed. The exit code is then 1.
 			err = free(q, yes)
 			if refused, ok := errors.AsType[records.RefusedError](err); ok {
 				output.Warn(refused)
-				if refused.Diagnosis.InUse() {
+				if len(wording.NextCommand(refused.Diagnosis, nil)) > 0 {
 					output.WarnOfNextStep(refused.Diagnosis, flags.argsFor(q))
 				}
 				return exitError{code: exitFailure}
@@ -69,17 +70,22 @@ func free(q records.Query, yes bool) error {
 	}
 	defer r.Close()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // so that a closed pipe is an error that we can report
-	err = r.Free(records.FreeOptions{
-		Ask:           func(d records.Diagnosis) error { return confirm(d, yes) },
-		Waiting:       func(d records.Diagnosis) { output.Say(wording.AwaitingHeartbeat(d)) },
-		Interruptible: untilStopped,
-		Events:        new(output.Screen).SinkFor(os.Stdout), Fallback: new(output.Screen).SinkFor(os.Stderr),
-		Later: q.Configured, Version: version(),
-	})
+	o := freeOptions(os.Stdout, q.Configured)
+	o.Ask = func(d records.Diagnosis) error { return confirm(d, yes) }
+	err = r.Free(o)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s: %w", q.Path, err)
 	}
 	return err
+}
+
+func freeOptions(eventStream *os.File, configured []reaper.Source) records.FreeOptions {
+	return records.FreeOptions{
+		Waiting:       func(d records.Diagnosis) { output.Say(wording.AwaitingHeartbeat(d)) },
+		Interruptible: untilStopped,
+		Events:        new(output.Screen).SinkFor(eventStream), Fallback: new(output.Screen).SinkFor(os.Stderr),
+		Later: configured, Version: version(),
+	}
 }
 
 func confirm(d records.Diagnosis, yes bool) error {
@@ -90,8 +96,13 @@ func confirm(d records.Diagnosis, yes bool) error {
 	} else if !output.IsTerminal(os.Stdin) || !output.IsTerminal(os.Stderr) {
 		return errors.New("it stays, as " + doubt + ", and there is no terminal to ask on; if you are sure, add --yes")
 	}
-	fmt.Fprintf(os.Stderr, "\nFree it, although %s? [y/N] ", doubt)
-	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+	return ask(bufio.NewReader(os.Stdin), "\n"+wording.Question(d))
+}
+
+// ask returns nil for a yes.
+func ask(answers *bufio.Reader, question string) error {
+	fmt.Fprint(os.Stderr, question, " [y/N] ")
+	answer, _ := answers.ReadString('\n')
 	if !slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
 		return errors.New("it stays, as the answer was not yes")
 	}

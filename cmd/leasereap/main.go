@@ -53,7 +53,8 @@ it frees the record and writes one event.
 
 It never removes a live owner's record and never signals an owner. When it
 cannot be sure, it says "unknown" and leaves the record alone.`,
-		Example: `  leasereap status              # what is there, and who is alive
+		Example: `  leasereap fix                 # what blocks me here?
+  leasereap status              # what is there, and who is alive
   leasereap watch --dry-run     # what would be removed
   leasereap watch`,
 		Version:       version(),
@@ -66,7 +67,7 @@ cannot be sure, it says "unknown" and leaves the record alone.`,
 			}
 		},
 	}
-	root.AddCommand(detachable(newWatch()), newSweep(), newStatus(), newScan(), newExplain(), newFree(), newRun(),
+	root.AddCommand(newFix(), detachable(newWatch()), newSweep(), newStatus(), newScan(), newExplain(), newFree(), newRun(),
 		newHold(), newAcquire(), newRelease(), newCheck(), newWait(),
 		newFormats(), newConfig(), newService(), newDoctor(), newVersion(),
 		newIdle(), newManual())

@@ -23,8 +23,9 @@ func newScan() *cobra.Command {
 preset. Print each one's verdict, and the config lines that would watch it.
 Nothing is changed.
 
-With no DIR, scan searches the project and the home folder's hidden and state
-folders. It skips node_modules and the like, follows no link and crosses no mount.`,
+With no DIR, scan searches the project, the home folder's hidden and state
+folders, and your own entries in the temporary and runtime folders.
+It skips node_modules and the like, follows no link and crosses no mount.`,
 		Example: `  leasereap scan
   leasereap scan --json ~/src | jq 'select(.verdict == "dead")'`,
 		RunE: action(func(_ *cobra.Command, roots []string) error {

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -36,14 +37,20 @@ func newService() *cobra.Command {
 	install := sub("install [-- WATCH-ARG...]", "Install that service, and start it", "install -- prime-agent harmon", (*service.Service).Install)
 	uninstall := sub("uninstall", "Stop that service, and remove it", "uninstall",
 		func(s *service.Service, _ string) error { return s.Uninstall() })
-	uninstall.Args = cobra.NoArgs
+	status := sub("status", "Say whether that service runs, which projects it serves, and its last events", "status", func(s *service.Service, _ string) error {
+		if !s.Status(os.Stdout) {
+			return exitError{code: exitFailure}
+		}
+		return nil
+	})
+	uninstall.Args, status.Args = cobra.NoArgs, cobra.NoArgs
 	for _, command := range []*cobra.Command{show, install} {
 		command.Flags().StringVar(&o.Program, "program", "", "the `PATH` of leasereap in the definition (default: this one)")
 	}
 	for _, command := range []*cobra.Command{install, uninstall} {
 		command.Flags().BoolVar(&o.FilesOnly, "files-only", false, "change the file, but do not call the service manager")
 	}
-	return group("service", "Run the sidecar under systemd, launchd, termux-services or a logon task", show, install, uninstall)
+	return group("service", "Run the sidecar under systemd, launchd, termux-services or a logon task", show, install, status, uninstall)
 }
 
 // detachable gives watch the hidden flag with which the logon task starts it.

@@ -93,7 +93,7 @@ func (c *checker) entries() {
 			}
 		}
 	}
-	c.need(c.Record == "" || directory && plainName(c.Record), "record", `a file's name, and only with kind = "directory"`)
+	c.need(c.Record == "" || (directory || c.Kind == "symlink") && plainName(c.Record), "record", `a file's name, and only with kind = "directory" or "symlink"`)
 	c.need(len(c.Contents) == 0 || directory, "contents", `only with kind = "directory"`)
 	c.need(c.Locked == nil || directory, "locked", `only with kind = "directory"`)
 	c.need(!c.AnyName || c.Kind == "file", "any_name", `only with kind = "file"`)

@@ -35,7 +35,8 @@ type Format struct {
 	Exclude []string `toml:"exclude"`
 	// AnyName lets a source name one file whatever it is called.
 	AnyName bool `toml:"any_name"`
-	// Record is the file in a directory that holds the record, if any does.
+	// Record is the file in a directory that holds the record, if any does. For a symlink,
+	// that directory is its target, and lies beside it.
 	Record string `toml:"record"`
 	// Contents are the patterns of the other files that a directory may hold.
 	Contents []string `toml:"contents"`

@@ -19,7 +19,7 @@ import (
 
 // candidateSources each answer "who could own this record?", or give no answer for a record that
 // they do not apply to. A new kind of lock needs one more, and no command changes.
-var candidateSources = []func(subject) []lifecycle.Candidates{recordedOwners, fileUsers, socketServers, gits}
+var candidateSources = []func(subject) []lifecycle.Candidates{recordedOwners, fileUsers, socketServers, gits, programs}
 
 // subject is the record that candidates are sought for.
 type subject struct {
@@ -43,7 +43,7 @@ func (r *Record) gather(c *lifecycle.Case, openFiles *process.OpenFiles, check f
 	}
 	if s.folder != nil {
 		s.files = filesOf(s.folder.Dir, c.Name)
-		c.Protection = cmp.Or(c.Protection, s.folder.Obstacle(c.Entry))
+		c.Protection, c.OtherFiles = cmp.Or(c.Protection, s.folder.Obstacle(c.Entry)), s.folder.OtherFiles(c.Entry)
 	}
 	r.touches = r.touches.Update(s.lastTouch(), time.Now())
 	c.Touches = r.touches

@@ -103,9 +103,7 @@ func knownProjects(specs []source.Spec) (projects []string) {
 	if !source.ServeProjects(specs) {
 		return nil
 	}
-	for _, project := range source.RememberedProjects() {
-		projects = append(projects, project.Path)
-	}
+	projects = RememberedProjects()
 	records, _ := readAll(sources)
 	for _, r := range records {
 		if project, ok := source.Project(r.entry.Project); ok {
@@ -136,4 +134,12 @@ func foldersOf(locations []source.Location) (folders []*source.Folder, failures 
 		folders = append(folders, source.NewFolder(key, byKey[key], settings))
 	}
 	return folders, failures
+}
+
+// RememberedProjects lists the projects that a bare watch serves, the last used first.
+func RememberedProjects() (paths []string) {
+	for _, project := range source.RememberedProjects() {
+		paths = append(paths, project.Path)
+	}
+	return paths
 }

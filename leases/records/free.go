@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -56,33 +57,50 @@ func (r *Record) Free(o FreeOptions) error {
 			return err
 		}
 	}
-	ctx, stop := o.Interruptible()
-	defer stop()
-	tombstone, err := r.capture(ctx, agreed, o.Waiting)
-	if err != nil {
-		return err
-	}
-	state.Notes(r.folder.Evidence()).Delete(agreed.Name)
-	return r.finish(ctx, tombstone, agreed.Verdict(), o)
+	_, err = r.act(agreed, leases.FreedByUser, o)
+	return err
 }
 
-// capture diagnoses the record before each try, and waits for a busy guard as a sweep does.
-func (r *Record) capture(ctx context.Context, agreed Diagnosis, waiting func(Diagnosis)) (store.Tombstone, error) {
+// act takes a diagnosis's next step, which is Free or SetAside. After the latter it returns the new path.
+func (r *Record) act(agreed Diagnosis, reason leases.Reason, o FreeOptions) (aside string, err error) {
+	ctx, stop := o.Interruptible()
+	defer stop()
+	tombstone := store.Tombstone{Entry: agreed.Entry, Reason: reason}
+	err = r.retry(ctx, agreed, o.Waiting, func(e store.Entry, waited time.Duration) (err error) {
+		if agreed.Next == lifecycle.SetAside {
+			aside, err = store.FolderOf(r.terms.Store).SetAside(e, waited)
+		} else {
+			tombstone, err = r.terms.Store.Capture(e, store.Attempt{Reason: reason, Waited: waited})
+		}
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	state.Notes(r.folder.Evidence()).Delete(agreed.Name)
+	if aside != "" {
+		return filepath.Join(r.terms.Dir, aside), r.announce(ctx, tombstone, agreed.Verdict(), o.Events, o.Version)
+	}
+	return "", r.finish(ctx, tombstone, agreed.Verdict(), o)
+}
+
+// retry diagnoses the record before each try, and waits for a busy guard as a sweep does.
+func (r *Record) retry(ctx context.Context, agreed Diagnosis, waiting func(Diagnosis), try func(e store.Entry, waited time.Duration) error) error {
 	var tries lifecycle.Backoff
 	for began, said := time.Now(), false; ctx.Err() == nil; {
 		r.folder.EndPass()
 		if err := r.reread(); err != nil {
-			return store.Tombstone{}, err
+			return err
 		}
 		now, err := r.Diagnose()
 		if err != nil {
-			return store.Tombstone{}, err
+			return err
 		}
 		switch lifecycle.Permit(agreed, now, time.Since(began)) {
 		case lifecycle.Refuse:
-			return store.Tombstone{}, RefusedError{now}
+			return RefusedError{now}
 		case lifecycle.Outdated:
-			return store.Tombstone{}, store.ErrChanged
+			return store.ErrChanged
 		case lifecycle.NotYet:
 			if !said && now.Has(lifecycle.JustTouched) {
 				waiting(now)
@@ -91,16 +109,16 @@ func (r *Record) capture(ctx context.Context, agreed Diagnosis, waiting func(Dia
 			time.Sleep(pollInterval)
 		case lifecycle.Proceed:
 			waited := tries.Waited(time.Now())
-			tombstone, err := r.terms.Store.Capture(now.Entry, store.Attempt{Reason: leases.FreedByUser, Waited: waited})
+			err := try(now.Entry, waited)
 			busy := errors.Is(err, store.ErrBusy) && waited < lifecycle.Patience
 			beingRead := errors.Is(err, store.ErrLocked) && waited < lifecycle.BusyRetry // as by a sidecar
 			if !busy && !beingRead {
-				return tombstone, err
+				return err
 			}
 			time.Sleep(tries.Next(time.Now(), lifecycle.BusyRetry))
 		}
 	}
-	return store.Tombstone{}, ctx.Err()
+	return ctx.Err()
 }
 
 // finish writes the event, and then deletes the tombstone.

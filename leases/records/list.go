@@ -5,16 +5,21 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/leasereap/leasereap/leases/internal/evidence"
+	"github.com/leasereap/leasereap/leases/internal/recognise"
 	"github.com/leasereap/leasereap/leases/internal/source"
 	"github.com/leasereap/leasereap/leases/reaper"
 )
 
 // List judges every record of the sources, in order of path, and changes nothing. If a source
 // cannot be read, it returns the others' records beside the error.
-func List(given []reaper.Source) ([]Diagnosis, error) {
+func List(given []reaper.Source) ([]Diagnosis, error) { return list(given, whenUnknown, newPasses()) }
+
+func list(given []reaper.Source, depth depth, passes passes) ([]Diagnosis, error) {
 	specs := specsOf(given)
 	sources, err := source.CheckAll(specs)
 	if _, _, failure := evidence.Here(); failure != nil || err != nil {
@@ -30,7 +35,7 @@ func List(given []reaper.Source) ([]Diagnosis, error) {
 	}
 	records, readErr := readAll(placed)
 	var all []Diagnosis
-	judgeErr := judgeAll(records, func(_ *Record, d Diagnosis) { all = append(all, d) })
+	judgeErr := judgeAll(records, depth, passes, func(_ *Record, d Diagnosis) { all = append(all, d) })
 	slices.SortStableFunc(all, func(a, b Diagnosis) int { return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Row, b.Row)) })
 	return all, errors.Join(readErr, judgeErr)
 }
@@ -82,15 +87,34 @@ func readFolder(folder *source.Folder) (records []*Record, err error) {
 			records = append(records, r)
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
+		} else if r := lockDirectory(folder, name); r != nil {
+			records = append(records, r)
 		}
 	}
 	return records, nil
 }
 
+// lockDirectory finds a lock directory that has the name of a record which should be a file. It blocks its program all the same.
+func lockDirectory(folder *source.Folder, name string) *Record {
+	path := filepath.Join(folder.Dir(), name)
+	info, err := os.Lstat(path)
+	if err != nil || !info.IsDir() {
+		return nil
+	}
+	g, ok := recognise.New(nil).Entry(path, fs.ModeDir)
+	if !ok || g.Place != "" {
+		return nil
+	}
+	r, _ := Query{}.openAs(g)
+	if r != nil {
+		r.Close()
+	}
+	return r
+}
+
 // judgeAll makes one pass over the processes for all the records, and keeps one folder open at
 // a time. It leaves out a record that has gone.
-func judgeAll(records []*Record, judged func(*Record, Diagnosis)) (failures error) {
-	passes := newPasses()
+func judgeAll(records []*Record, depth depth, passes passes, judged func(*Record, Diagnosis)) (failures error) {
 	var failed *source.Folder
 	for i, r := range records {
 		if r.folder == failed {
@@ -98,7 +122,7 @@ func judgeAll(records []*Record, judged func(*Record, Diagnosis)) (failures erro
 		}
 		if err := r.folder.Open(); err != nil {
 			failed, failures = r.folder, errors.Join(failures, folderFailure(r.folder, err))
-		} else if d, err := r.diagnoseCurrent(whenUnknown, passes); err == nil {
+		} else if d, err := r.diagnoseCurrent(depth, passes); err == nil {
 			judged(r, d)
 		}
 		if i+1 == len(records) || records[i+1].folder != r.folder {

@@ -31,7 +31,8 @@ type Query struct {
 	SharedPIDSpace bool
 }
 
-// Locate makes a path absolute, and follows a .git file. The lock file of a lease stands for the lease.
+// Locate makes a path absolute, and follows a .git file. The lock file of a lease stands for the lease, and
+// the directory that a linked lock leads to for the link.
 func Locate(path string) (string, error) {
 	path, err := filepath.Abs(path)
 	if filepath.Base(path) == "lock" && hasOwnerFile(filepath.Dir(path)) {
@@ -39,7 +40,17 @@ func Locate(path string) (string, error) {
 			return filepath.Dir(path), nil
 		}
 	}
-	return git.Follow(path), err
+	return cmp.Or(linkTo(path), git.Follow(path)), err
+}
+
+// linkTo returns the lock that is a link to a path or to its folder, or "".
+func linkTo(path string) string {
+	for _, inner := range []string{path, filepath.Dir(path)} {
+		if link := recognise.LinkTo(inner); link != "" && recognise.MayBeRecord(filepath.Base(link)) {
+			return link
+		}
+	}
+	return ""
 }
 
 func hasOwnerFile(dir string) bool {

@@ -1,6 +1,7 @@
 package records
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,8 +11,8 @@ import (
 	"github.com/leasereap/leasereap/leases/internal/source"
 )
 
-// DefaultRoots returns the projects, the home folder's hidden entries, and the folders
-// in which programs keep their state.
+// DefaultRoots returns the projects, the home folder's hidden entries, the folders in
+// which programs keep their state, and our own entries in the runtime and temporary folders.
 func DefaultRoots(projects []string) []string {
 	roots := slices.Clone(projects)
 	for _, name := range []string{"XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME", "APPDATA", "LOCALAPPDATA"} {
@@ -25,6 +26,16 @@ func DefaultRoots(projects []string) []string {
 		for _, entry := range entries {
 			if name := entry.Name(); strings.HasPrefix(name, ".") && !isSkipped(home, name) && (entry.IsDir() || recognise.MayBeRecord(name)) {
 				roots = append(roots, filepath.Join(home, name))
+			}
+		}
+	}
+	mounts := mountPoints() // such as the desktop's network folders
+	for _, shared := range []string{os.Getenv("XDG_RUNTIME_DIR"), os.TempDir()} {
+		entries, _ := os.ReadDir(shared)
+		for _, entry := range entries {
+			worthALook := entry.IsDir() && !isSkipped(shared, entry.Name()) || entry.Type() == fs.ModeSocket || recognise.MayBeRecord(entry.Name())
+			if worthALook && !mounts[filepath.Join(shared, entry.Name())] && isOurs(entry) {
+				roots = append(roots, filepath.Join(shared, entry.Name()))
 			}
 		}
 	}

@@ -43,6 +43,11 @@ type Scanner struct {
 // Scan lists the records in and below the roots, in order of path. If a root or a
 // source cannot be read, it returns the rest beside the error.
 func (s *Scanner) Scan(roots []string) (findings []Finding, counts Counts, failures error) {
+	return s.scan(roots, whenUnknown, newPasses(), s.watchedIn)
+}
+
+// scan takes the records that watched gives, and guesses at the rest.
+func (s *Scanner) scan(roots []string, depth depth, passes passes, watched func(roots []string) ([]Finding, error)) (findings []Finding, counts Counts, failures error) {
 	w := walker{roots: map[string]bool{}, mounts: mountPoints(), progress: s.Progress}
 	for _, root := range roots {
 		if root, err := resolveRoot(root); err == nil {
@@ -52,19 +57,19 @@ func (s *Scanner) Scan(roots []string) (findings []Finding, counts Counts, failu
 		}
 	}
 	roots = slices.Sorted(maps.Keys(w.roots))
-	findings, sourceErr := s.watchedIn(roots)
-	watched := map[string]bool{}
+	findings, sourceErr := watched(roots)
+	known := map[string]bool{}
 	for _, f := range findings {
-		watched[f.Path] = true
+		known[f.Path] = true
 	}
 	var guesses []Guess
 	recogniser := recognise.New(s.Formats)
 	w.visit = func(path string, mode fs.FileMode) bool {
-		if watched[path] {
+		if known[path] {
 			return true
 		}
 		g, ok := recogniser.Entry(path, mode)
-		if ok {
+		if ok && linkTo(g.Path) == "" { // or else the link is listed
 			guesses = append(guesses, g)
 		}
 		return ok
@@ -72,7 +77,7 @@ func (s *Scanner) Scan(roots []string) (findings []Finding, counts Counts, failu
 	for _, root := range roots {
 		w.walkRoot(root)
 	}
-	guessed, judgeErr := s.judge(guesses)
+	guessed, judgeErr := s.judge(guesses, depth, passes)
 	findings = append(findings, guessed...)
 	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(a.Path, b.Path) })
 	return findings, w.Counts, errors.Join(failures, sourceErr, judgeErr)
@@ -103,7 +108,7 @@ func (s *Scanner) watchedIn(roots []string) (findings []Finding, err error) {
 }
 
 // judge opens each record as a bare path would.
-func (s *Scanner) judge(guesses []Guess) (findings []Finding, failures error) {
+func (s *Scanner) judge(guesses []Guess, depth depth, passes passes) (findings []Finding, failures error) {
 	var records []*Record
 	guessOf := map[*Record]*Guess{}
 	for _, g := range guesses {
@@ -115,7 +120,7 @@ func (s *Scanner) judge(guesses []Guess) (findings []Finding, failures error) {
 			failures = errors.Join(failures, fmt.Errorf("cannot judge: %w", err))
 		}
 	}
-	err := judgeAll(records, func(r *Record, d Diagnosis) {
+	err := judgeAll(records, depth, passes, func(r *Record, d Diagnosis) {
 		findings = append(findings, Finding{d, guessOf[r], NeverRemoved(d.Path)})
 	})
 	return findings, errors.Join(failures, err)

@@ -17,7 +17,17 @@ func Blocker(d lifecycle.Diagnosis, b lifecycle.Blocker) string {
 	if p := b.Process; p.PID != 0 {
 		who = fmt.Sprintf("pid %d (%s)", p.PID, cmp.Or(p.Name, "hidden from us"))
 	}
-	switch b.Kind {
+	kind := b.Kind
+	if kind == lifecycle.Orphan && b.Basis == lifecycle.BoundSocket {
+		kind = lifecycle.Bound
+	}
+	switch {
+	case b.Basis == lifecycle.Listens:
+		return who + " listens on it"
+	case b.Basis == lifecycle.InProject:
+		return who + " still runs there"
+	}
+	switch kind {
 	case lifecycle.Locked, lifecycle.Orphan:
 		if b.Process.PID == 0 {
 			return who + " has it open or locked"
@@ -38,6 +48,8 @@ func Blocker(d lifecycle.Diagnosis, b lifecycle.Blocker) string {
 		return "something keeps touching it, as a live owner does to keep its lock"
 	case lifecycle.NeverRemoved:
 		return neverRemoved(d.Case)
+	case lifecycle.HoldsFiles:
+		return "it may hold its program's data: " + d.OtherFiles
 	case lifecycle.Unidentified:
 		return "nothing shows that it is a lock or pid file; if it is, name its format, as in FORMAT=PATH"
 	case lifecycle.JustTouched:
@@ -49,6 +61,9 @@ func Blocker(d lifecycle.Diagnosis, b lifecycle.Blocker) string {
 
 func neverRemoved(c lifecycle.Case) string {
 	switch {
+	case c.Name == "postmaster.pid" && c.Verdict().State == leases.Dead:
+		return c.Protection + ". Look for them with 'pgrep -a postgres', and stop any of this data folder. Then start the server again. " +
+			"If it still complains of this file, as it does once another process has the pid, move the file to another folder yourself"
 	case c.Protection != "":
 		return join(". ", c.Protection, c.Format.Advice)
 	case c.Format.Action == "never":
@@ -66,6 +81,18 @@ func Doubt(d lifecycle.Diagnosis) string {
 		return "its format is a guess, and it may hold data"
 	}
 	return "nothing proves that its owner is gone"
+}
+
+// Question asks whether a record may go.
+func Question(d lifecycle.Diagnosis) string {
+	switch {
+	case d.Next == lifecycle.SetAside:
+		return "Rename it, and keep the files in it?"
+	case d.Has(lifecycle.Unproven):
+		return "Free it, although " + Doubt(d) + "?"
+	default:
+		return "Free it?"
+	}
 }
 
 // Refusal says why free leaves a record.
@@ -95,8 +122,40 @@ func NextCommand(d lifecycle.Diagnosis, args []string) []string {
 		return append([]string{"leasereap", "wait"}, args...)
 	case lifecycle.Free:
 		return append([]string{"leasereap", "free"}, args...)
+	case lifecycle.SetAside:
+		return append([]string{"leasereap", "fix", "--yes"}, args...)
 	default:
 		return []string{}
+	}
+}
+
+// NextAfterFix is NextCommand, in a form that needs no terminal.
+func NextAfterFix(d lifecycle.Diagnosis, args []string) []string {
+	if d.Next == lifecycle.Free {
+		d.Next = lifecycle.SetAside
+	}
+	return NextCommand(d, args)
+}
+
+// Subject names a record, a port or the place of some orphans.
+func Subject(d lifecycle.Diagnosis) string {
+	if d.Port != 0 {
+		return fmt.Sprint("port ", d.Port)
+	}
+	return Name(d.Path, d.Row)
+}
+
+// Summary is the first line about something that may block a user.
+func Summary(d lifecycle.Diagnosis) string {
+	switch {
+	case d.Port != 0:
+		return Subject(d) + " is taken: " + Message(d)
+	case d.NoFile:
+		return "orphans work in " + Subject(d)
+	case d.InUse():
+		return Subject(d) + " is in use: " + Blocker(d, d.Blockers[0])
+	default:
+		return fmt.Sprintf("%s, %s old: %s", Subject(d), Age(d.Written), Because(d.Verdict(), d.Record, d.Facts))
 	}
 }
 
@@ -104,8 +163,18 @@ func NextCommand(d lifecycle.Diagnosis, args []string) []string {
 func Advice(d lifecycle.Diagnosis) string {
 	gits, isGits := d.Answer(lifecycle.RunsGit)
 	switch holders := Holders(d); {
+	case d.NoFile && d.Port == 0:
+		return "A killed program seems to have left these running. If you no longer need them, end them:"
 	case d.Next == lifecycle.Kill:
 		return "It seems to be held by what a killed program left running. If you no longer need that, end it:"
+	case d.NoFile && len(holders) == 0:
+		return "It may be another user's, or in another container. Ask again as root, or use another port."
+	case d.NoFile:
+		return "That is no orphan, so it may be meant to run. Stop it in the usual way, or use another port."
+	case d.Next == lifecycle.SetAside:
+		return "Nothing that we can see uses it, but it holds files that may be the only copy of something. If its owner is gone, this renames it, and deletes nothing:"
+	case d.Next == lifecycle.Wait && d.Name == "postmaster.pid" && d.Verdict().State == leases.Dead:
+		return "Its postmaster is gone, but these back ends still run, and keep a new one from starting. Stop them, or wait for them:"
 	case d.Next == lifecycle.Wait && len(holders) == 1 && holders[0].Has(lifecycle.HoldsLock) && !holders[0].Has(lifecycle.Recorded) && holders[0].MayBeOrphan():
 		return fmt.Sprintf("It is in use, by a daemon or by what a killed program left running. If you no longer need that, 'kill %d' ends it. To wait for it:", holders[0].PID)
 	case d.Next == lifecycle.Wait && !d.Has(lifecycle.Locked, lifecycle.Open, lifecycle.Bound, lifecycle.OwnerRuns):
@@ -135,6 +204,8 @@ func Advice(d lifecycle.Diagnosis) string {
 func Message(d lifecycle.Diagnosis) string {
 	because := Because(d.Verdict(), d.Record, d.Facts)
 	switch {
+	case d.NoFile:
+		return Blocker(d, d.Blockers[0])
 	case d.Verdict().State != leases.Unknown, d.Verdict().Reason == leases.LockHeld:
 		return because
 	case d.Next == lifecycle.Free:

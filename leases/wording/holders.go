@@ -32,6 +32,7 @@ func (h Holder) Holds() (ways []string) {
 	for _, basis := range h.bases {
 		ways = append(ways, [...]string{
 			lifecycle.HoldsLock: "lock", lifecycle.HasOpen: "open", lifecycle.BoundSocket: "socket", lifecycle.RunsGit: "git", lifecycle.Recorded: "named",
+			lifecycle.Listens: "port", lifecycle.InProject: "folder", lifecycle.RunsProgram: "program",
 		}[basis])
 	}
 	return ways
@@ -60,7 +61,7 @@ func (r *rows) holders(d lifecycle.Diagnosis) {
 	for _, h := range holders[:min(len(holders), MaxHolders)] {
 		r.add("holder", fmt.Sprintf("pid %d%s", h.PID, h.role()))
 		r.add("", h.CommandLine())
-		r.add("", h.Origin())
+		r.add("", h.Whereabouts())
 	}
 	if more := len(holders) - MaxHolders; more > 0 {
 		r.add("holder", fmt.Sprint("and ", more, " more"))
@@ -93,6 +94,7 @@ func (h Holder) role() string {
 		role = join("; ", role, [...]string{
 			lifecycle.HoldsLock: "it holds the kernel lock", lifecycle.HasOpen: "it has the file open", lifecycle.BoundSocket: "it is bound to the socket",
 			lifecycle.RunsGit: "it may have made the lock, or work for the git that did", lifecycle.Recorded: "",
+			lifecycle.RunsProgram: "it runs the program that the lock is for",
 		}[basis])
 	}
 	return role
@@ -114,6 +116,9 @@ func (h Holder) UserName() string {
 	}
 	return clauses("uid", h.User)
 }
+
+// Whereabouts is Origin, and the holder's working folder.
+func (h Holder) Whereabouts() string { return join("; ", h.Origin(), clauses("it works in", h.Folder)) }
 
 // Origin gives the holder's user, age, container and parent.
 func (h Holder) Origin() string {

@@ -15,7 +15,7 @@ func doubt(reason leases.Reason, pid int, r leases.Record, f leases.Facts) strin
 	case r.Problem != "":
 		return r.Problem
 	case reason == leases.LockHeld:
-		return "its owner seems gone, but another process has its file open or locked"
+		return "its owner seems gone, but another process has it open or locked, or may own it"
 	case reason == leases.Hidden:
 		return fmt.Sprintf("we may not look at the process with pid %d", pid)
 	case reason == leases.ClockUncertain:

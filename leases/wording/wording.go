@@ -43,7 +43,7 @@ func Death(reason leases.Reason, pid int) string {
 		}
 		return fmt.Sprintf("owner %d was gone, and a contender took the lease over", pid)
 	case leases.FreedByUser:
-		return "a person decided so, with 'leasereap free'"
+		return "a person decided so, with 'leasereap free' or 'fix'"
 	default:
 		return "it stayed unknown for longer than expire_unknown_after"
 	}

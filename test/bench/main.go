@@ -48,7 +48,7 @@ var parts = []struct {
 	{"latency", latency, true}, {"start", start, true}, {"mass", mass, true}, {"hold", hold, true},
 	{"check", checkCommand, true}, {"status", status, true}, {"sweep", sweep, true}, {"idle", idle, false},
 	{"early", early, false}, {"crowd", crowd, false}, {"beside", beside, false}, {"slow", slow, false},
-	{"storm", storm, false}, {"scan", scan, false}, {"git", gitLoop, false},
+	{"storm", storm, false}, {"scan", scan, false}, {"hook", hook, false}, {"git", gitLoop, false},
 }
 
 func main() {

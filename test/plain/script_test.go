@@ -20,6 +20,7 @@ import (
 //
 //	leasereap ARG...            run it, and expect the exit code 0
 //	exits CODE ARG...           run it, and expect that code
+//	input TEXT                  give the next command this stdin
 //	says STREAM TEXT...         stdout or stderr has each text; with ! it has none
 //	story PATH [EVENT...]       the last command wrote exactly these events on the path
 //	live NAME, dead NAME        set $NAME to the pid of a running or a killed process
@@ -61,6 +62,7 @@ type script struct {
 var scriptCommands = map[string]func(s script, args []string){
 	"leasereap": func(s script, args []string) { s.run("0", args) },
 	"exits":     func(s script, args []string) { s.run(args[0], args[1:]) },
+	"input":     func(s script, args []string) { s.cli.Stdin = args[0] },
 	"says": func(s script, args []string) {
 		for _, text := range args[1:] {
 			if strings.Contains(filepath.ToSlash(s.ReadFile(args[0])), filepath.ToSlash(text)) == s.negated {
@@ -91,10 +93,12 @@ var scriptCommands = map[string]func(s script, args []string){
 }
 
 func (s script) run(code string, args []string) {
-	if slices.Contains([]string{"sweep", "status", "scan", "explain", "free", "check", "wait"}, args[0]) {
+	if slices.Contains([]string{"sweep", "status", "scan", "explain", "free", "check", "wait", "fix"}, args[0]) {
 		args = suite.Judged(s.cli, args[0], args[1:]...)
 	}
+	s.cli.Dir = s.MkAbs(".")
 	r := s.cli.Run(args...)
+	s.cli.Stdin = ""
 	fmt.Fprint(s.Stdout(), r.Stdout)
 	fmt.Fprint(s.Stderr(), r.Stderr)
 	if strconv.Itoa(r.Code) != code {

@@ -3,6 +3,7 @@
 package programs
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"net/http"
@@ -18,18 +19,32 @@ import (
 	"github.com/leasereap/leasereap/test/internal/suite"
 )
 
-// silentModel stands in for Claude Code's server on loopback. It never answers, which
-// keeps a session at work. heard reports whether a request had the text in it.
-func silentModel(t *testing.T) (url string, heard func(text string) bool) {
+// fakeModel stands in for Claude Code's server on loopback. It asks once for the Bash tool with
+// this input, unless that is "". After that it never answers, which keeps a session at work.
+// heard reports whether a request had the text in it.
+func fakeModel(t *testing.T, bashInput string) (url string, heard func(text string) bool) {
 	t.Helper()
 	var mu sync.Mutex
 	var bodies strings.Builder
-	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		mu.Lock()
 		bodies.Write(body)
 		mu.Unlock()
-		if r.Method == http.MethodPost {
+		switch {
+		case bashInput != "" && bytes.Contains(body, []byte(`"name":"Bash"`)) && !bytes.Contains(body, []byte(`"tool_use_id"`)):
+			w.Header().Set("Content-Type", "text/event-stream")
+			for _, event := range [][2]string{
+				{"message_start", `,"message":{"id":"m","role":"assistant","model":"m","content":[],"usage":{"input_tokens":1,"output_tokens":1}}`},
+				{"content_block_start", `,"index":0,"content_block":{"type":"tool_use","id":"t","name":"Bash","input":{}}`},
+				{"content_block_delta", fmt.Sprintf(`,"index":0,"delta":{"type":"input_json_delta","partial_json":%q}`, bashInput)},
+				{"content_block_stop", `,"index":0`},
+				{"message_delta", `,"delta":{"stop_reason":"tool_use"},"usage":{"output_tokens":1}`},
+				{"message_stop", ""},
+			} {
+				fmt.Fprintf(w, "event: %s\ndata: {\"type\":%[1]q%s}\n\n", event[0], event[1])
+			}
+		case r.Method == http.MethodPost:
 			<-r.Context().Done()
 		}
 	}))
@@ -45,7 +60,7 @@ func TestAgentClaudeCodeHookStopsASecondSession(t *testing.T) {
 	recipe, err := os.ReadFile("../../docs/recipes/claude-code-settings.json")
 	rig.Must(t, err)
 	onWorkstation(t, realProgram{files: map[string]string{".claude/settings.json": string(recipe)}}, func(ws *workstation) {
-		url, heard := silentModel(t)
+		url, heard := fakeModel(t, "")
 		t.Setenv("PATH", os.Getenv("PATH")+":/tmp") // where leasereap is
 		ws.cli.Env = append(ws.cli.Env, "ANTHROPIC_BASE_URL="+url, "ANTHROPIC_API_KEY=none")
 		session := func(prompt string) *rig.Job { return ws.shell().Start("exec claude -p " + prompt + " </dev/null") }

@@ -374,7 +374,7 @@ func TestAgentNextJSLockIsLeftAlone(t *testing.T) {
 			"pages/index.js": "export default function Page() { return null }",
 		},
 		// Turbopack refuses a node_modules that links out of the project.
-		run: `sh -c 'echo $$ >parent; exec next dev --webpack -H 127.0.0.1'`,
+		run: throughAPipe("next dev --webpack -H 127.0.0.1"),
 		ask: fetch + "3000/hello.txt", answer: "hello",
 		sources: []string{"nextjs"},
 		records: []realRecord{{preset: "nextjs", pattern: ".next/dev/lock"}},

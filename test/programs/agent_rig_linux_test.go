@@ -202,12 +202,18 @@ func (ws *workstation) reusePIDs(records []liveRecord) {
 	}
 }
 
-// wantRefusal starts the program, which must exit with this complaint.
-func (ws *workstation) wantRefusal(complaint string) {
+// refusal starts the program, which must fail, and returns what it says.
+func (ws *workstation) refusal() string {
 	ws.t.Helper()
 	job := ws.launch()
 	rig.EventuallyAfter(ws.t, slowStart, "the program to give up", func() bool { return shows(job.Stdout(), programFailed) })
-	suite.WantText(ws.t, job.Stdout()+job.Stderr(), complaint)
+	return job.Stdout() + job.Stderr()
+}
+
+// wantRefusal starts the program, which must exit with this complaint.
+func (ws *workstation) wantRefusal(complaint string) {
+	ws.t.Helper()
+	suite.WantText(ws.t, ws.refusal(), complaint)
 }
 
 var escapeOrSpace = regexp.MustCompile(`\x1b\[[0-?]*[ -/]*[@-~]|\s`)

@@ -201,3 +201,37 @@ func TestFreeFollowsARelativeDotGitFileThroughALink(t *testing.T) {
 	lock := suite.Put(t, cli.Path("top/.git/modules/sub/index.lock"), "")
 	suite.WantFreedByUser(t, suite.Free(cli, "--yes", "link/.git/index.lock"), lock, "git")
 }
+
+func TestFixFreesAllOfAKilledGitsLocks(t *testing.T) {
+	cli, sh := withGit(t)
+	sh.Run(newRepository + `; printf '#!/bin/sh\nrm "$0"; kill -9 $PPID' >repo/.git/hooks/reference-transaction; chmod +x repo/.git/hooks/ref*
+		cd tree; git commit -qam 2`)
+	message := sh.Run("cd tree; git commit -qam 2").Exits(128).Stderr
+	suite.Fix(t, cli, 1, message)
+	if finds := suite.Fix(t, cli, 0, message, "--yes"); len(finds) != 3 {
+		t.Errorf("want the locks of the index, HEAD and the branch, got %+v", finds)
+	}
+	sh.Run("cd tree; git commit -qam 2").Exits(0)
+
+	// A bare fix finds them from any worktree, but leaves a live git's.
+	killCommit(t, sh, "repo")
+	live := sh.Start("cd tree; echo 3 >f; exec git commit -qa")
+	live.Line()
+	cli.Dir = cli.Path("tree")
+	suite.Fix(t, cli, 1, "", "--yes")
+	live.End().Exits(0)
+	sh.Run("cd repo; git commit -qam 2").Exits(0)
+}
+
+func TestFixKnowsAPrivateIndexInABareRepository(t *testing.T) {
+	cli, sh := withGit(t)
+	sh.Run("git init -q --bare r.git").Exits(0)
+	const withIndex = "cd r.git; GIT_INDEX_FILE=$PWD/snapshot-7 exec git "
+	git, lock := sh.Start(withIndex+"update-index --index-info"), cli.Path("r.git/snapshot-7.lock")
+	rig.Eventually(t, "the lock", func() bool { return rig.Exists(lock) })
+	message := sh.Run(withIndex + "read-tree --empty").Exits(128).Stderr
+	suite.Fix(t, cli, 1, message, "--yes")
+	git.Kill()
+	suite.Fix(t, cli, 0, message, "--yes")
+	sh.Run(withIndex + "read-tree --empty").Exits(0)
+}

@@ -3,6 +3,7 @@
 package programs
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -66,11 +67,14 @@ func TestProgramRunitRunsTheTermuxService(t *testing.T) {
 			return events(rig.Reclaimed, lease.Path) == 1 && strings.Contains(read("hooked"), lease.Path)
 		})
 
+		suite.WantText(t, cli.Run("service", "status", "--manager=termux").Exits(0).Stdout, fmt.Sprint("running as pid ", awaitStart(3)), "reclaimed")
+
 		suite.Configure(t, cli, config+"misspelt = 1\n")
 		rig.Must(t, exec.Command("sv", "hup", service).Run())
 		rig.Eventually(t, "the diagnostic in svlogd's file", func() bool { return strings.Contains(read("var/log/sv/leasereap/current"), "misspelt") })
 
 		cli.Run("service", "uninstall", "--manager=termux").Exits(0)
+		suite.WantText(t, cli.Run("service", "status", "--manager=termux").Exits(1).Stdout, "not installed")
 		if left, _ := os.ReadDir(filepath.Dir(service)); len(left) > 0 || events(rig.Stopped, "") != 2 {
 			t.Errorf("uninstall left %v, and %d of 2 orderly stops", left, events(rig.Stopped, ""))
 		}

@@ -14,8 +14,8 @@ func TestExplainListsTheOldestHolderFirst(t *testing.T) {
 	t.Parallel()
 	rig.Need(t, "flock")
 	// A pid namespace of its own, where pids rise with age. Several start in one clock tick.
-	out := suite.ShellOf(suite.Contained(t)).Run(`mkfifo fifo; exec 8<>fifo
-		sh -c 'exec 9>dev.pid; flock 9; echo $$ >&9; for i in 1 2 3 4 5 6 7 8 9; do cat <&8 >/dev/null & printf " $!"; done' >pids
+	out := suite.ShellOf(suite.Contained(t)).Run(`mkfifo fifo; exec 8<>fifo 7>&1
+		sh -c 'exec 9>dev.pid; flock 9; echo $$ >&9; for i in 1 2 3 4 5 6 7 8 9; do cat <&8 >&7 & printf " $!"; done' >pids
 		echo "kill$(cat pids)"; "$0" explain --pid-space shared dev.pid | tail -n 1`, rig.Binary(t)).Exits(0).Stdout
 	if want, got, _ := strings.Cut(out, "\n"); strings.TrimSpace(got) != want {
 		t.Errorf("explain ends with %q, want %q", got, want)

@@ -3,6 +3,7 @@ package process
 import (
 	"os"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -12,6 +13,7 @@ type Details struct {
 	Identity
 	Name    string
 	Args    []string
+	Folder  string // its working folder
 	Started time.Time
 	// User is its uid, or on Windows its SID.
 	User string
@@ -23,8 +25,12 @@ type Details struct {
 	Orphan     bool
 	// Detached is set if it leads a session, as a daemon does.
 	Detached bool
-	// LostItsJob is set if its process group has lost its leader, in a session that goes on.
-	LostItsJob bool
+	// Attached is set if its stdout goes to a pipe, a socket or a terminal. That of a daemon or
+	// a nohup job goes to a file, or nowhere.
+	Attached bool
+	// Abandoned is set for a process of our user's that a killed program has left running: it, or a
+	// process above it in its job, is an Orphan that is Attached and not Detached.
+	Abandoned bool
 }
 
 // MayBeOrphan also holds for a child of pid 1, which adopts orphans.
@@ -39,10 +45,10 @@ func Describe(pid int) (Details, bool) {
 	parent := Inspect(info.Parent)
 	d := Details{
 		Identity: info.Identity, Name: info.Name, Args: Args(pid), Started: Now().Started(info.Start), User: userOf(pid),
-		Parent: info.Parent, ParentName: parent.Name, Detached: leadsSession(pid), LostItsJob: lostItsJob(pid),
+		Parent: info.Parent, ParentName: parent.Name, Detached: leadsSession(pid), Attached: isAttached(pid),
 	}
-	// Windows keeps a dead parent's pid, which a younger process may have now.
-	d.Orphan = info.Parent != 0 && (parent.State == Missing || parent.State == Zombie || parent.Start > info.Start || wasAdopted(pid, info.Parent))
+	d.Folder, _ = Cwd(pid)
+	d.Orphan, d.Abandoned = isOrphan(info), IsAbandoned(info)
 	if theirs := AccountOf(pid).Container; theirs != AccountOf(os.Getpid()).Container {
 		d.Container = theirs
 	}
@@ -51,6 +57,31 @@ func Describe(pid int) (Details, bool) {
 	}
 	return d, true
 }
+
+func isOrphan(p Info) bool {
+	parent := Inspect(p.Parent)
+	// Windows keeps a dead parent's pid, which a younger process may have now.
+	return p.Parent != 0 && (parent.State == Missing || parent.State == Zombie || parent.Start > p.Start || wasAdopted(p.PID, p.Parent))
+}
+
+// IsAbandoned is Details's Abandoned.
+func IsAbandoned(p Info) bool {
+	if p.State != Running || leadsSession(p.PID) || slices.Contains(ourAncestors(), p.PID) {
+		return false
+	}
+	if isOrphan(p) {
+		return isAttached(p.PID) && userOf(p.PID) == userOf(os.Getpid())
+	}
+	return p.Parent > 1 && inSameJob(p.PID, p.Parent) && IsAbandoned(Inspect(p.Parent))
+}
+
+// ourAncestors are still at work, whatever has become of their own parents. We are among them.
+var ourAncestors = sync.OnceValue(func() (pids []int) {
+	for pid := os.Getpid(); pid > 0 && !slices.Contains(pids, pid); pid = Inspect(pid).Parent {
+		pids = append(pids, pid)
+	}
+	return pids
+})
 
 // Descendants lists a process's children, their children, and so on.
 func Descendants(ancestor int) []int {

@@ -125,7 +125,8 @@ func (o *OpenFiles) BoundTo(path string) (pids []int) {
 		if len(fields) < 8 || !strings.HasSuffix(line, filepath.Base(path)+"\n") {
 			continue
 		}
-		address := strings.Join(fields[7:], " ")
+		_, address, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " "+fields[6]+" "+fields[7])
+		address = fields[7] + address // with its spaces as they are
 		for _, u := range o.byName["socket:["+fields[6]+"]"] {
 			base := Root(u.PID)
 			if !filepath.IsAbs(address) {
@@ -137,4 +138,41 @@ func (o *OpenFiles) BoundTo(path string) (pids []int) {
 		}
 	}
 	return pids
+}
+
+// isAttached leaves out the journal's socket, which every service has as its stdout.
+func isAttached(pid int) bool {
+	target, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/1", pid))
+	if inode, ok := strings.CutPrefix(target, "socket:["); ok {
+		return !slices.ContainsFunc(Environ(pid), func(pair string) bool {
+			return strings.HasPrefix(pair, "JOURNAL_STREAM=") && strings.HasSuffix(pair+"]", ":"+inode)
+		})
+	}
+	return strings.HasPrefix(target, "pipe:[") || strings.HasPrefix(target, "/dev/pts/") || strings.HasPrefix(target, "/dev/tty")
+}
+
+// Listeners gives, for each TCP port that is listened on in our network namespace, the processes
+// that have its socket. A pid of 0 stands for one that we cannot find.
+func (o *OpenFiles) Listeners() map[int][]int {
+	const listening = "0A"
+	listeners := map[int][]int{}
+	for _, name := range []string{"tcp", "tcp6"} {
+		table, _ := os.ReadFile("/proc/net/" + name)
+		for line := range strings.Lines(string(table)) {
+			fields := strings.Fields(line) // the 2nd is ADDRESS:PORT, the 4th the state and the 10th the inode
+			if len(fields) < 10 || fields[3] != listening {
+				continue
+			}
+			_, digits, _ := strings.Cut(fields[1], ":")
+			port, _ := strconv.ParseUint(digits, 16, 16)
+			users := o.byName["socket:["+fields[9]+"]"]
+			if users == nil {
+				users = []FileUser{{}}
+			}
+			for _, u := range users {
+				listeners[int(port)] = append(listeners[int(port)], u.PID)
+			}
+		}
+	}
+	return listeners
 }

@@ -16,3 +16,8 @@ func (*OpenFiles) Users(string, FileID) []FileUser { return nil }
 
 // BoundTo returns those who have a socket bound to a file.
 func (*OpenFiles) BoundTo(string) []int { return nil }
+
+// Listeners gives the processes that listen on each port.
+func (*OpenFiles) Listeners() map[int][]int { return nil }
+
+func isAttached(int) bool { return false }

@@ -19,10 +19,10 @@ func wasAdopted(pid, parent int) bool {
 	return session != parentSession || parent == 1 && group != parentGroup && isGone(group)
 }
 
-func lostItsJob(pid int) bool {
-	session, _ := unix.Getsid(pid)
-	group, _ := unix.Getpgid(pid)
-	return isGone(group) && !isGone(session)
+func inSameJob(a, b int) bool {
+	first, errA := unix.Getpgid(a)
+	second, errB := unix.Getpgid(b)
+	return errA == nil && errB == nil && first == second
 }
 
 // isGone is false for the 0 that stands for a process outside our pid namespace.

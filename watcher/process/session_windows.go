@@ -6,4 +6,4 @@ func wasAdopted(_, _ int) bool { return false }
 
 func leadsSession(int) bool { return false }
 
-func lostItsJob(int) bool { return false }
+func inSameJob(int, int) bool { return false }

@@ -52,7 +52,7 @@ func (d *Delivery) Post(n Notice, done func(written bool)) bool {
 		if n.Reason != leases.FreedByUser {
 			message += wording.HowKnown(n.Entry.KnownBy)
 		}
-		if n.Verdict.State != "" {
+		if n.Reason == leases.FreedByUser && n.Verdict.State != "" {
 			message += "; it was " + n.Verdict.String()
 		}
 		q.event, q.hooks = d.newEvent(events.LeaseReclaimed, string(n.Reason), message), n.Hooks

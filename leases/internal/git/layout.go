@@ -92,7 +92,7 @@ func commonOf(own string) string {
 func CommitLocks(gitDir string) []string {
 	common := commonOf(gitDir)
 	paths := []string{
-		filepath.Join(gitDir, "HEAD.lock"), filepath.Join(gitDir, "AUTO_MERGE.lock"),
+		filepath.Join(gitDir, "HEAD.lock"), filepath.Join(gitDir, "AUTO_MERGE.lock"), filepath.Join(gitDir, "reftable", "tables.list.lock"),
 		filepath.Join(common, "packed-refs.lock"), filepath.Join(common, "reftable", "tables.list.lock"),
 	}
 	head, _ := dirfd.ReadSmall(filepath.Join(gitDir, "HEAD"), 4096)
@@ -102,12 +102,44 @@ func CommitLocks(gitDir string) []string {
 	return paths
 }
 
+// LocksAround returns the locks that may have been left with this one: those of its own
+// worktree, and those on what all worktrees share.
+func LocksAround(lock string) (locks []string) {
+	own := filepath.Dir(lock)
+	for !isDirectory(own) {
+		if own == filepath.Dir(own) {
+			return nil
+		}
+		own = filepath.Dir(own)
+	}
+	common := commonOf(own)
+	for _, dir := range slices.Compact([]string{own, common}) {
+		entries, _ := os.ReadDir(dir)
+		for _, entry := range entries {
+			if HasLockName(entry.Name()) && (dir == own || isCommon(entry.Name())) {
+				locks = append(locks, filepath.Join(dir, entry.Name()))
+			}
+		}
+	}
+	for name := range FilesNearLocks(common) {
+		if HasLockName(name) {
+			locks = append(locks, filepath.Join(common, name))
+		}
+	}
+	return locks
+}
+
+func isDirectory(dir string) bool {
+	_, ok := directoryAt("", dir)
+	return ok
+}
+
 // FilesNearLocks yields the files in those subfolders of a git directory where git takes locks
 // that can block it. The paths are relative, with slashes.
 func FilesNearLocks(gitDir string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		more := true
-		for _, top := range []string{"refs", "reftable", "objects"} {
+		for _, top := range []string{"refs", "reftable", "info", "logs", "objects"} {
 			_ = filepath.WalkDir(filepath.Join(gitDir, top), func(path string, entry fs.DirEntry, err error) error {
 				switch name, _ := filepath.Rel(gitDir, path); {
 				case !more:

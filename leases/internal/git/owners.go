@@ -61,18 +61,19 @@ func (l Lock) mayBeOwnedBy(git process.Details) bool {
 	command, settings := parseCommandLine(git.Args, process.Environ(git.PID))
 	otherUser := l.User != "" && git.User != "" && git.User != l.User
 	takesNone := slices.Contains(takeNoLock, command) || filepath.Base(l.Path) == "index.lock" && slices.Contains(leaveTheIndex, command)
-	return !otherUser && !takesNone && l.mayBeYoungerThan(git) && l.mayBeUsedBy(git, command, settings)
+	return !otherUser && !takesNone && MayHaveMade(git, l.Written) && l.mayBeUsedBy(git, command, settings)
 }
 
-// mayBeYoungerThan judges the lock as if it named the git, which allows for steps of the clock.
-func (l Lock) mayBeYoungerThan(git process.Details) bool {
+// MayHaveMade reports whether a process may be older than a file. It judges the file as if that
+// named the process, which allows for steps of the clock.
+func MayHaveMade(p process.Details, written time.Time) bool {
 	clock := process.Now()
 	facts := leases.Facts{
 		Site:      leases.Site{OS: runtime.GOOS},
 		Clock:     leases.Clock{Drift: clock.Drift, DriftKnown: clock.DriftKnown, DriftIsMinimum: clock.DriftIsMinimum},
-		Processes: []leases.Process{{PID: git.PID, Started: git.Started}},
+		Processes: []leases.Process{{PID: p.PID, Started: p.Started}},
 	}
-	return len(leases.Suspects(leases.Record{Owner: leases.Owner{PID: git.PID}, Written: l.Written}, facts)) > 0
+	return len(leases.Suspects(leases.Record{Owner: leases.Owner{PID: p.PID}, Written: written}, facts)) > 0
 }
 
 // mayBeUsedBy holds unless we can tell that the git has another index, or another repository.

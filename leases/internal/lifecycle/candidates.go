@@ -21,8 +21,11 @@ const (
 	HoldsLock Basis = iota // it holds a kernel lock on the record, or on a file in it
 	HasOpen
 	BoundSocket
-	RunsGit  // it is a git that may have made the lock
-	Recorded // the record or our note names it
+	Listens     // on the port
+	InProject   // it is an orphan that works in the project
+	RunsProgram // it runs the record's program, as a back end of PostgreSQL or an install of R does
+	RunsGit     // it is a git that may have made the lock
+	Recorded    // the record or our note names it
 )
 
 // Coverage says whom an answer may have missed.

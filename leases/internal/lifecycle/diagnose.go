@@ -17,8 +17,11 @@ type Case struct {
 	store.Entry
 	// Path is the record, or the database that has it under the key Row.
 	Path, Row, Source string
-	Certainty         Certainty
-	Facts             leases.Facts
+	// NoFile is set for a port, or for orphans that only run. Port is then 0 for the latter.
+	NoFile    bool
+	Port      int
+	Certainty Certainty
+	Facts     leases.Facts
 	// Watcher is what a watcher with this Policy would do, and has the verdict.
 	Watcher Prediction
 	Policy  Policy
@@ -28,6 +31,8 @@ type Case struct {
 	Answers []Candidates
 	// Protection is the store's reason why not even a person may remove it, or "".
 	Protection string
+	// OtherFiles says what a lock directory holds that may be its program's data, or is "".
+	OtherFiles string
 	Touches    Touches
 	// Rewritten is set if the record kept changing as we looked, so that its holders may be a successor's.
 	Rewritten bool
@@ -101,10 +106,11 @@ const (
 	Bound      BlockerKind = "bound"
 	OwnerRuns  BlockerKind = "owner-runs"
 	MayBeOwner BlockerKind = "may-be-owner"
-	Orphan     BlockerKind = "orphan" // Locked, by what a killed program left running
+	Orphan     BlockerKind = "orphan" // Locked or Bound, by what a killed program left running
 
 	Heartbeat    BlockerKind = "heartbeat" // we have seen somebody touch it
 	NeverRemoved BlockerKind = "never-removed"
+	HoldsFiles   BlockerKind = "holds-files" // it can be set aside, but not deleted
 	Unidentified BlockerKind = "unidentified"
 	JustTouched  BlockerKind = "just-touched" // only time can tell whether it has a Heartbeat
 	Unproven     BlockerKind = "unproven"     // consent lifts this one, and no other
@@ -119,6 +125,7 @@ const (
 	Kill        // the processes of the blockers that are an Orphan
 	Wait
 	Free
+	SetAside
 )
 
 // Diagnosis is a Case, with what follows from it.
@@ -135,9 +142,13 @@ func Diagnose(c Case) Diagnosis {
 	switch {
 	case d.Has(Orphan):
 		d.Next = Kill
+	case c.NoFile:
 	case d.InUse():
 		d.Next = Wait
-	case !d.Has(NeverRemoved, Unidentified):
+	case d.Has(NeverRemoved, Unidentified):
+	case d.Has(HoldsFiles):
+		d.Next = SetAside
+	default:
 		d.Next = Free
 	}
 	return d
@@ -155,12 +166,14 @@ func (d Diagnosis) InUse() bool {
 
 // holders has a blocker for each candidate.
 func (c Case) holders() (blockers []Blocker) {
-	kinds := [...]BlockerKind{HoldsLock: Locked, HasOpen: Open, BoundSocket: Bound, RunsGit: MayBeOwner, Recorded: MayBeOwner}
+	kinds := [...]BlockerKind{HoldsLock: Locked, HasOpen: Open, BoundSocket: Bound, Listens: Bound, InProject: Bound, RunsProgram: MayBeOwner, RunsGit: MayBeOwner, Recorded: MayBeOwner}
 	if c.Verdict().State == leases.Alive {
 		kinds[Recorded] = OwnerRuns
 	}
 	if c.heldOnlyByOrphans() {
-		kinds[HoldsLock] = Orphan
+		for _, basis := range holding {
+			kinds[basis] = Orphan
+		}
 	}
 	for _, answer := range c.Answers {
 		for _, p := range answer.Processes {
@@ -186,6 +199,7 @@ func (c Case) otherBlockers() (blockers []Blocker) {
 	}{
 		{Heartbeat, mayHaveHeartbeat && c.Touches.Seen > 0 || c.Rewritten},
 		{NeverRemoved, c.Protection != "" || c.Format.Action == "never" || c.ReadError || neededByProgram(c.Entry, c.Verdict().Reason)},
+		{HoldsFiles, c.OtherFiles != ""},
 		{Unidentified, c.Certainty == Doubtful},
 		{JustTouched, mayHaveHeartbeat && c.Touches.Seen == 0},
 		{Unproven, c.Certainty == MayHoldData || c.Certainty == OnlyANumber || !c.ownersAreGone() && c.Verdict().State != leases.Alive},
@@ -202,28 +216,36 @@ func (c Case) ownersAreGone() bool {
 	return slices.ContainsFunc(c.Answers, func(a Candidates) bool { return a.Coverage == Complete && len(a.Processes) == 0 })
 }
 
-// heldOnlyByOrphans reports whether all candidates hold the lock, and seem left behind by a
-// killed program. A script may run the advice unread, so in any doubt it is false.
+// holding are the bases on which a process itself is in the way, and not just its record.
+var holding = []Basis{HoldsLock, BoundSocket, Listens, InProject}
+
+// heldOnlyByOrphans reports whether all candidates hold the lock, the socket or the port, and seem
+// left behind by a killed program. A script may run the advice unread, so in any doubt it is false.
 func (c Case) heldOnlyByOrphans() bool {
-	lockers, _ := c.Answer(HoldsLock)
-	if c.Rewritten || slices.ContainsFunc(c.Answers, func(a Candidates) bool { return a.Basis != HoldsLock && len(a.Processes) > 0 }) {
-		return false
+	var holders, others []process.Details
+	for _, a := range c.Answers {
+		if slices.Contains(holding, a.Basis) {
+			holders = append(holders, a.Processes...)
+		} else {
+			others = append(others, a.Processes...)
+		}
 	}
-	return !slices.ContainsFunc(lockers.Processes, func(p process.Details) bool {
-		belowLocker := slices.ContainsFunc(lockers.Processes, func(parent process.Details) bool { return parent.PID == p.Parent })
-		return p.PID == 0 || !belowLocker && !c.leftBehind(p)
+	isHolder := func(pid int) bool {
+		return slices.ContainsFunc(holders, func(p process.Details) bool { return p.PID == pid })
+	}
+	// They may work for an owner that is elsewhere, or that we cannot see.
+	ownerElsewhere := slices.ContainsFunc(others, func(p process.Details) bool { return !isHolder(p.PID) }) ||
+		c.Owner.PID != 0 && !c.ownersAreGone() && c.Verdict().State != leases.Alive
+	return !c.Rewritten && !ownerElsewhere && !slices.ContainsFunc(holders, func(p process.Details) bool {
+		return p.PID == 0 || !isHolder(p.Parent) && !c.leftBehind(p)
 	})
 }
 
 func (c Case) leftBehind(p process.Details) bool {
-	switch {
-	case c.Facts.Lock == leases.Held: // a lease of ours, which names both hold and its command
+	if c.Locks { // a lease of ours, which names both hold and its command
 		return c.ownersAreGone()
-	case !p.MayBeOrphan() || p.Detached: // a daemon is meant to have no parent
-		return false
-	default:
-		return c.ownersAreGone() || c.Owner.PID == 0 && p.LostItsJob
 	}
+	return p.Abandoned || p.MayBeOrphan() && p.Attached && !p.Detached && c.ownersAreGone()
 }
 
 // Permission is the answer to "may a person's free go on?".
@@ -241,7 +263,7 @@ const (
 // diagnosis, and waited how long ago the first was made.
 func Permit(agreed, now Diagnosis, waited time.Duration) Permission {
 	switch {
-	case now.Next != Free:
+	case now.Next != agreed.Next:
 		return Refuse
 	case now.Sum != agreed.Sum, now.Has(Unproven) && !agreed.Has(Unproven):
 		return Outdated

@@ -78,7 +78,7 @@ func (p pattern) find(text string) (int, bool) {
 }
 
 var (
-	labelledPID = pattern{pid: `(?i)^\s*pid\s*[=: ]\s*(\d+)\b`}
+	labelledPID = pattern{pid: `(?i)\b(?:pid|process(?: id)?)\s*[=:# ]\s*(\d+)\b`}
 	emacsOwner  = pattern{`^[^@\s]+@\S+\.(\d+)(?::\d+)?$`, `@(\S+)\.\d+(?::\d+)?$`}
 
 	firstLinePatterns = []pattern{

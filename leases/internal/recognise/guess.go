@@ -37,7 +37,7 @@ func (r *Recogniser) formatFor(path string, s shape) Guess {
 	case !s.isJSON && !namesPID(name):
 		g.Certainty = lifecycle.OnlyANumber
 	}
-	if s.hasData || hintOf(name) < lockWordHint {
+	if s.hasData || hintOf(name) < leftoverHint {
 		g.Certainty = lifecycle.MayHoldData
 	}
 	return g

@@ -17,6 +17,7 @@ const (
 	noHint       hint = iota
 	numberHint        // 4242.json: the content must name that same pid
 	serverHint        // daemon.json: the content must describe a process
+	leftoverHint      // app.lock.recovery: it must name a pid, or be empty
 	lockWordHint      // HASH_lock.json, RUNNING_PID: the content must name a pid
 	lockHint          // app.lock, app.pid, LOCK: a record even if it is empty
 )
@@ -58,6 +59,23 @@ func hintOf(name string) hint {
 	if strings.HasPrefix(name, ".#") || strings.HasPrefix(name, "LCK..") { // Emacs, UUCP
 		return lockWordHint
 	}
+	if isRLock(name) {
+		return lockHint
+	}
+	h := hintOfWords(name)
+	if h < leftoverHint && strings.Contains(name, "lock.") && regex.Must(leftover).MatchString(name) && !strings.HasPrefix(name, ".leasereap-") {
+		return leftoverHint
+	}
+	return h
+}
+
+// leftover is the name of what a program makes beside its lock, to recover it or to own it.
+const leftover = `.[.-]lock\.[\w.-]+$`
+
+// isRLock holds for the directory under which R installs packages. It keeps the old ones there.
+func isRLock(name string) bool { return name == "00LOCK" || strings.HasPrefix(name, "00LOCK-") }
+
+func hintOfWords(name string) hint {
 	// The last word rules out nearly every name, with no allocation.
 	if last := strings.ToLower(name[strings.LastIndexAny(name, separators)+1:]); !isNumber(last) && !slices.Contains(lockWords, last) && !slices.Contains(suffixes, last) {
 		return noHint

@@ -52,6 +52,10 @@ func New(known []*formats.Format) *Recogniser {
 
 // Entry recognises what a listing has found at an absolute path.
 func (r *Recogniser) Entry(path string, mode fs.FileMode) (Guess, bool) {
+	if mode.Type() == fs.ModeSocket && !strings.HasPrefix(filepath.Base(path), ".leasereap-") {
+		sockets, err := formats.Preset("socket")
+		return Guess{Path: path, Format: sockets}, err == nil && !slices.Contains(sockets.NotOn, runtime.GOOS)
+	}
 	path, s, ok := recordAt(path, mode)
 	if !ok {
 		return Guess{}, false
@@ -84,10 +88,10 @@ func (r *Recogniser) Path(path string) (Guess, bool) {
 func (r *Recogniser) Guesses(path string) []Guess {
 	var own, declared, general, others []Guess
 	g, recognised := r.Path(path)
-	isGeneral := recognised && (g.MadeUp || g.Place == "" || g.Format == r.pidfile())
+	isGeneral := recognised && (g.MadeUp || g.Place == "" && g.Format.Kind != formats.Socket || g.Format == r.pidfile())
 	if isGeneral {
 		general = []Guess{g}
-	} else if recognised {
+	} else if recognised && g.Format.Kind != formats.Socket {
 		own = []Guess{g}
 	}
 	presets := formats.Presets()

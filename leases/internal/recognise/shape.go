@@ -45,8 +45,9 @@ func shapeOf(path string, mode fs.FileMode) (shape, bool) {
 		return shape{}, false
 	case mode.IsRegular():
 		return fileShape(path, h)
-	case h >= lockWordHint && mode.IsDir():
-		return directoryShape(path)
+	case h >= leftoverHint && mode.IsDir():
+		s, ok := directoryShape(path)
+		return s, ok && LinkTo(path) == ""
 	case h >= lockWordHint && mode.Type() == fs.ModeSymlink:
 		return linkShape(path)
 	}
@@ -57,6 +58,9 @@ func fileShape(path string, h hint) (shape, bool) {
 	name, s := filepath.Base(path), shape{kind: "file"}
 	if git.IsLock(path) { // it holds the next content of the file that it locks
 		return s, true
+	}
+	if isPermanent(path) {
+		return s, false
 	}
 	inRecordFolder := holdsRecords(filepath.Dir(path))
 	if isNumber(name) && !inRecordFolder {
@@ -84,6 +88,9 @@ func fileShape(path string, h hint) (shape, bool) {
 		s.undecodable = true
 		return s, true
 	}
+	if h == leftoverHint {
+		return s, text == "" && strings.Contains(name, ".lock.")
+	}
 	if h < lockWordHint || !namesNobody(text) {
 		return s, false
 	}
@@ -96,11 +103,34 @@ func linkShape(path string) (shape, bool) {
 	if err != nil {
 		return shape{}, false
 	}
+	if inner := filepath.Join(filepath.Dir(path), filepath.Base(target)); LinkTo(inner) == path {
+		s, ok := directoryShape(inner)
+		if !ok || s.record == "" {
+			s = shape{}
+		}
+		s.kind, s.others = "symlink", nil
+		return s, true
+	}
 	l, ok := linkLayout(target)
 	if ok {
 		_, err = os.Lstat(filepath.Join(filepath.Dir(path), target)) // a lock's target is only text
 	}
 	return shape{kind: "symlink", content: []byte(target), layout: l}, ok && err != nil
+}
+
+// LinkTo returns the lock that leads to a directory, as job.lock does to job.lock.owner.Xy12, or "".
+// The link is then the record: without its directory it would block for ever.
+func LinkTo(directory string) string {
+	for link := directory; ; {
+		extension := filepath.Ext(link)
+		if extension == "" || extension == filepath.Base(link) {
+			return ""
+		}
+		link = strings.TrimSuffix(link, extension)
+		if target, err := os.Readlink(link); err == nil && filepath.Base(target) == filepath.Base(directory) {
+			return link
+		}
+	}
 }
 
 // ownerFiles are the names under which a lock directory has its owner.
@@ -120,14 +150,15 @@ func directoryShape(path string) (shape, bool) {
 	}
 	defer dir.Close()
 	entries, err := dir.ReadDir(maxLockEntries + 1)
-	if err != nil && !errors.Is(err, io.EOF) || len(entries) > maxLockEntries {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return s, false
+	}
+	mayHoldAnything := isRLock(name) || strings.HasSuffix(name, ".lock")
+	if len(entries) > maxLockEntries || slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !e.Type().IsRegular() }) {
+		return s, mayHoldAnything
 	}
 	onlyLockFiles := true
 	for _, entry := range entries {
-		if !entry.Type().IsRegular() {
-			return s, false
-		}
 		s.others = append(s.others, entry.Name())
 		onlyLockFiles = onlyLockFiles && slices.Contains(lockFiles, entry.Name())
 	}
@@ -147,7 +178,7 @@ func directoryShape(path string) (shape, bool) {
 	s.layout, named = nameLayout(name)
 	// A plain "lock" is more often a package, or a folder for lock files.
 	isLock := slices.ContainsFunc([]string{".lock", ".lck", "-lock", "_lock", "lockdir", ".lock.d"}, func(end string) bool { return strings.HasSuffix(name, end) })
-	return s, onlyLockFiles && (named || isLock)
+	return s, mayHoldAnything || onlyLockFiles && (named || isLock || strings.Contains(name, ".lock."))
 }
 
 // maxRecordSize is well above any record that was seen.

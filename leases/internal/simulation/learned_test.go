@@ -90,7 +90,11 @@ func (w *world) findsHeirs(f *folder, name string) bool {
 // forgetLearned follows the end of our pid namespace, in which alone the learned pids meant something.
 func (w *world) forgetLearned() {
 	for _, f := range w.folders {
-		for _, file := range f.files {
+		files := slices.Clone(f.files[:])
+		for _, t := range f.tombstones {
+			files = append(files, t.file)
+		}
+		for _, file := range files {
 			if file != nil && file.KnownBy != leases.ByRecord {
 				file.amend(func(v *version) {
 					v.Record = leases.Record{Problem: "it names no owner", Ownerless: true, Written: v.Written}

@@ -72,7 +72,7 @@ func (p *proc) canBeInspected() bool { return p.visiblyAlive() && !p.hidden }
 
 // details has no pid for a process that we cannot see.
 func (p *proc) details() process.Details {
-	return process.Details{Identity: p.identity(), Orphan: p.orphan}
+	return process.Details{Identity: p.identity(), Orphan: p.orphan, Attached: true, Abandoned: p.orphan}
 }
 
 // holders are the live processes that have a kernel lock on a file.
@@ -180,8 +180,9 @@ func (w *world) explain(path string) (lifecycle.Diagnosis, bool) {
 	case !found:
 	case w.sibling != nil && w.now.Sub(file.Written) < claimDelay: // its claim is a change
 	case d.Next == lifecycle.Kill:
-		// Whoever holds the lock of a live owner's record works for that owner.
-		if slices.ContainsFunc(file.owners, (*proc).alive) && !w.mayMislead(f, file.version) {
+		// Whoever holds the lock of a live owner's record works for that owner, unless it is that owner, left behind.
+		wanted := func(p *proc) bool { return p.alive() && (!p.orphan || file.locker != p) }
+		if slices.ContainsFunc(file.owners, wanted) && !w.mayMislead(f, file.version) {
 			w.violated(adviceKillsLive, path)
 		}
 	case d.Next == lifecycle.Free:

@@ -97,6 +97,9 @@ func (f *Folder) judge(e store.Entry) leases.Verdict {
 	return leases.Judge(e.Record, evidence.Once(e.Record, f.Survey(&e, site, leases.NoLock), evidence.ScanContainers))
 }
 
+// Dir is the folder's path, as its first source spells it.
+func (f *Folder) Dir() string { return f.views[0].Dir }
+
 // Describe returns the folder's path and the name of a source, for events.
 func (f *Folder) Describe() (path, source string) {
 	return f.views[0].String(), f.views[0].Source.Label(nil)

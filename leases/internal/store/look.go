@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"runtime"
 	"strconv"
 	"time"
@@ -73,7 +74,7 @@ func (f *Folder) look(name string, access dirfd.Access) (s snapshot, err error) 
 	case "directory":
 		err = s.readDirectory(f.Dir, name, format, access)
 	case "symlink":
-		err = s.readLink(f.Dir, name)
+		err = s.readLink(f.Dir, name, format.Record)
 	case formats.GitLock:
 		err = s.describeLock(f.Dir, name, access)
 	case formats.Socket:
@@ -169,7 +170,8 @@ func (s *snapshot) read(file dirfd.File) (err error) {
 	return err
 }
 
-func (s *snapshot) readLink(parent *dirfd.Dir, name string) (err error) {
+// readLink takes the content from the link's target. With a record, that is a directory beside the link which has this file.
+func (s *snapshot) readLink(parent *dirfd.Dir, name, record string) (err error) {
 	s.entry, err = parent.Stat(name)
 	if err != nil {
 		return err
@@ -179,7 +181,15 @@ func (s *snapshot) readLink(parent *dirfd.Dir, name string) (err error) {
 	}
 	target, err := parent.Readlink(name)
 	s.file, s.content = s.entry, []byte(target)
-	return err
+	if err != nil || record == "" {
+		return err
+	}
+	file, err := parent.OpenIn(filepath.Base(target), record, dirfd.Read)
+	if err != nil {
+		s.problem = "it leads to no directory beside it that has " + record
+		return nil
+	}
+	return s.read(file)
 }
 
 // describeLock reads nothing, and opens the file only to find out who else has.

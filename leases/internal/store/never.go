@@ -3,6 +3,8 @@ package store
 import (
 	"cmp"
 	"path/filepath"
+	"strings"
+	"time"
 
 	"github.com/leasereap/leasereap/leases/internal/dirfd"
 	"github.com/leasereap/leasereap/leases/internal/git"
@@ -24,7 +26,7 @@ func NeverRemoved(path string) string {
 	return refusedBeside(dir, path)
 }
 
-// Obstacle says what lies beside or in a record that keeps it from being removed whole, or "".
+// Obstacle says what lies beside or in a record that keeps it from being removed, or "".
 func (f *Folder) Obstacle(e Entry) string {
 	if err := f.refuseForNeighbours(e); err != nil {
 		return err.Error()
@@ -38,6 +40,11 @@ func (f *Folder) Obstacle(e Entry) string {
 			return "it is only a link to " + target + "; ask about that"
 		}
 	}
+	return ""
+}
+
+// OtherFiles says what a directory holds that Delete would leave, or "".
+func (f *Folder) OtherFiles(e Entry) string {
 	dir, err := f.Dir.Sub(e.Name)
 	if err != nil {
 		return "" // it is no directory
@@ -50,4 +57,19 @@ func (f *Folder) Obstacle(e Entry) string {
 		}
 	}
 	return ""
+}
+
+// SetAside frees a directory's name, under its guard, and keeps all that it holds. It returns the
+// new name, which no program or pattern takes for a lock.
+func (f *Folder) SetAside(e Entry, waited time.Duration) (string, error) {
+	g, err := f.takeGuard(e.Format, e.Name, waited)
+	if err != nil {
+		return "", err
+	}
+	defer g.drop()
+	if err := f.Check(e); err != nil {
+		return "", err
+	}
+	name := time.Now().Format("20060102-150405-") + strings.ReplaceAll(e.Name, ".", "-") + "-set-aside"
+	return name, f.Dir.Rename(e.Name, name)
 }

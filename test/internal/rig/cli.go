@@ -2,6 +2,7 @@ package rig
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"os"
 	"os/exec"
@@ -15,7 +16,9 @@ import (
 
 // CLI runs leasereap in an environment of its own. Set the fields before use.
 type CLI struct {
-	Home     string   // a scratch home, which is also the working directory
+	Home     string   // a scratch home
+	Dir      string   // the working directory, if not the home
+	Stdin    string   // the input of Run
 	Temp     string   // a scratch temporary and runtime folder
 	Env      []string // further variables, as KEY=value
 	Backend  string   // --backend for Sweep and Watch
@@ -54,7 +57,7 @@ func (c *CLI) command(args []string) *exec.Cmd {
 		program = []string{Binary(c.t)}
 	}
 	cmd := c.Sandbox.command(c.t, append(env, c.Env...), program[0], slices.Concat(program[1:], args)...)
-	cmd.Dir = c.Home
+	cmd.Dir = cmp.Or(c.Dir, c.Home)
 	return cmd
 }
 
@@ -93,6 +96,9 @@ func (c *CLI) Run(args ...string) Result {
 	var stdout, stderr bytes.Buffer
 	cmd := c.command(args)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if c.Stdin != "" {
+		cmd.Stdin = strings.NewReader(c.Stdin)
+	}
 	Must(c.t, cmd.Start())
 	code := finish(c.t, cmd)
 	r := Result{stdout.String(), stderr.String(), code, signalOf(cmd), c.t}

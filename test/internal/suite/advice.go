@@ -13,15 +13,19 @@ import (
 // Explanation is the object of explain --json.
 type Explanation struct {
 	rig.Row
-	Holders []struct {
-		PID   int
-		Holds []string
-	}
+	Holders  []ListedHolder
 	Blockers []struct {
 		Kind, Message string
 		PID           int
 	}
 	Next []string
+}
+
+// ListedHolder is an entry of an Explanation's holders.
+type ListedHolder struct {
+	PID   int
+	Holds []string
+	Cwd   string
 }
 
 // explainJSON also checks that no list is null.
@@ -86,4 +90,25 @@ func WantNextCommand(t *testing.T, cli *rig.CLI, verb, path string) {
 	if got, want := NextCommand(cli, path), "leasereap "+strings.Join(Judged(cli, verb, path), " "); got != want {
 		t.Errorf("explain ends with %q, want %q", got, want)
 	}
+}
+
+// Find is an object of fix --json.
+type Find struct {
+	Explanation
+	Port  int
+	Freed bool
+}
+
+// Fix runs `leasereap fix --json`, with this error text as its input unless that is "".
+func Fix(t *testing.T, cli *rig.CLI, code int, text string, args ...string) (finds []Find) {
+	t.Helper()
+	if cli = new(*cli); text != "" {
+		cli.Stdin, args = text, append(args, "-")
+	}
+	for line := range strings.Lines(cli.Run(Judged(cli, "fix", append(args, "--json")...)...).Exits(code).Stdout) {
+		var find Find
+		rig.Must(t, json.Unmarshal([]byte(line), &find))
+		finds = append(finds, find)
+	}
+	return finds
 }

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -133,6 +134,8 @@ func packagedUnits(t *testing.T) {
 	t.Run("the user unit", func(t *testing.T) {
 		const path = "/home/user/.pm2/pm2.pid" // of a default preset
 		userUnit(t).wantFrees(path, startOwner(t, path, userID))
+		asUser := slices.Concat(userUnit(t).command[:6], []string{"HOME=/home/user"})
+		userUnit(t).wantStatus(path, append(asUser, "/usr/bin/leasereap", "service", "status")...)
 	})
 	t.Run("the system unit, and root's commands", rootCommands)
 	t.Run("a reload with a bad config", badReload)
@@ -178,6 +181,16 @@ func rootCommands(t *testing.T) {
 		}
 	}
 	systemUnit(t).wantFrees(path, kill)
+	systemUnit(t).wantStatus(path, "/usr/bin/leasereap", "service", "status", "--system")
+}
+
+// wantStatus runs a `service status`, which must name the unit's process and the last reclaim.
+func (u unit) wantStatus(reclaimed string, command ...string) {
+	u.t.Helper()
+	got := run(u.t, command...)
+	if !strings.Contains(got, fmt.Sprint("running as pid ", u.number("MainPID"))) || !strings.Contains(got, "reclaimed "+filepath.Base(reclaimed)) {
+		u.t.Errorf("%q says:\n%s", command, got)
+	}
 }
 
 func badReload(t *testing.T) {

@@ -19,6 +19,9 @@ func (c *Config) ServesDefaults() bool { return len(c.sources) == 0 || c.keepsDe
 // KeepsDefaults reports whether the file has defaults = true.
 func (c *Config) KeepsDefaults() bool { return c.keepsDefaults }
 
+// Projects returns the folders and globs of the key "projects".
+func (c *Config) Projects() []string { return c.projects }
+
 // HasSources reports whether the file has a [[source]].
 func (c *Config) HasSources() bool { return len(c.sources) > 0 }
 

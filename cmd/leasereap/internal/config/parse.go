@@ -26,6 +26,7 @@ type configFile struct {
 
 type sourceTable struct {
 	Path               string            `toml:"path"`
+	OneRecord          bool              `toml:"one_record"`
 	Format             string            `toml:"format"`
 	Name               string            `toml:"name"`
 	Action             string            `toml:"action"`
@@ -120,7 +121,7 @@ func (c *Config) setDefaults(file configFile, defaultsGiven bool) error {
 
 func (c *Config) sourcesOf(t sourceTable) (sources []reaper.Source, err error) {
 	s := reaper.Source{
-		Name: t.Name, Action: t.Action, Grace: (*time.Duration)(t.Grace), ExpireUnknownAfter: time.Duration(t.ExpireUnknownAfter),
+		OneRecord: t.OneRecord, Name: t.Name, Action: t.Action, Grace: (*time.Duration)(t.Grace), ExpireUnknownAfter: time.Duration(t.ExpireUnknownAfter),
 	}
 	s.SharedPIDSpace, err = parseChoice("pid_space", t.PIDSpace, "auto", "shared")
 	if err != nil {
@@ -156,7 +157,7 @@ func (c *Config) sourcesOf(t sourceTable) (sources []reaper.Source, err error) {
 		s.Path, err = formats.Expand(t.Path)
 		s.Path = c.absolutePath(s.Path)
 		sources = []reaper.Source{s}
-	case s.Format != nil:
+	case s.Format != nil && !s.OneRecord:
 		sources, err = c.atDefaultPaths(s)
 	default:
 		err = errors.New("expected a path, or a format that has a default place")

@@ -45,6 +45,7 @@ type holder struct {
 	Name    string   `json:"name,omitempty"`
 	User    string   `json:"user,omitempty"`
 	Started string   `json:"started,omitempty"`
+	Folder  string   `json:"cwd,omitempty"`
 }
 
 type blocker struct {
@@ -62,7 +63,7 @@ func EmptyExplanation(line StatusLine) Explanation {
 func ExplanationOf(d records.Diagnosis, args []string) Explanation {
 	e := EmptyExplanation(StatusLineOf(d))
 	for _, h := range wording.Holders(d) {
-		e.Holders = append(e.Holders, holder{h.PID, h.Holds(), h.Name, h.UserName(), timestamp(h.Started)})
+		e.Holders = append(e.Holders, holder{h.PID, h.Holds(), h.Name, h.UserName(), timestamp(h.Started), h.Folder})
 	}
 	for _, b := range d.Blockers {
 		e.Blockers = append(e.Blockers, blocker{string(b.Kind), b.Process.PID, wording.Blocker(d, b)})

@@ -41,6 +41,18 @@ func configTables(findings []records.Finding) string {
 	return strings.Join(tables, "\n")
 }
 
+// RememberedTables returns the config's tables that remove exactly one record.
+func RememberedTables(r records.Remembered, sharedPIDSpace bool) string {
+	tables := fmt.Sprintf("[[source]]\nformat = %s\npath = %s\none_record = true\naction = \"remove\"\n", quote(r.Format.Name), quote(r.Path))
+	if sharedPIDSpace {
+		tables += "pid_space = \"shared\"\n"
+	}
+	if r.MadeUp {
+		return "[format." + r.Format.Name + "]\n" + formatKeys(r.Format) + "\n" + tables
+	}
+	return tables
+}
+
 func sourceTable(f records.Finding) string {
 	comment := `a guess; write "remove" once you know that a dead pid makes it stale`
 	if f.NeverRemoved != "" {

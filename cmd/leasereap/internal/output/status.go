@@ -44,7 +44,7 @@ func timestamp(t time.Time) string {
 }
 
 // JSON writes one object on a line of its own.
-func JSON[T StatusLine | Explanation | scanLine](w io.Writer, object T) {
+func JSON[T StatusLine | Explanation | scanLine | fixLine | hookOutput](w io.Writer, object T) {
 	line, _ := json.Marshal(object) // strings, integers and booleans cannot fail
 	fmt.Fprintf(w, "%s\n", events.EscapeJSON(line))
 }

@@ -26,6 +26,8 @@ type manager struct {
 	start, stop  [][]string
 	replace      [][]string // stops the old service on a reinstall, if start does not
 	loaded       []string   // succeeds while the job is loaded; set if stop and replace do not wait
+	pid          func() int // of the running watch, or 0
+	journal      []string   // prints the last events, where events is ""
 	afterRemoval [][]string // run after the file is removed
 }
 
@@ -37,8 +39,9 @@ func managerFor(name string, data *templateData) (manager, error) {
 	switch name {
 	case "systemd":
 		dir, scope := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "systemd", "user"), "--user"
+		unit := "--user-unit"
 		if data.System {
-			dir, scope, noHome = "/etc/systemd/system", "--system", nil
+			dir, scope, unit, noHome = "/etc/systemd/system", "--system", "--unit", nil
 		}
 		reload := []string{"systemctl", scope, "daemon-reload"}
 		return manager{
@@ -46,6 +49,10 @@ func managerFor(name string, data *templateData) (manager, error) {
 			start:        [][]string{reload, {"systemctl", scope, "enable", "leasereap.service"}, {"systemctl", scope, "restart", "leasereap.service"}},
 			stop:         [][]string{{"systemctl", scope, "disable", "--now", "leasereap.service"}},
 			afterRemoval: [][]string{reload},
+			pid: func() int {
+				return numberAfter(ask("systemctl", scope, "show", "-p", "MainPID", "leasereap.service"), "MainPID=")
+			},
+			journal: []string{"journalctl", unit + "=leasereap.service", "-n", "100", "-o", "cat", "--no-pager"},
 		}, noHome
 	case "launchd":
 		file, domain := filepath.Join(home, "Library", "LaunchAgents", "leasereap.plist"), fmt.Sprint("gui/", os.Getuid())
@@ -56,6 +63,7 @@ func managerFor(name string, data *templateData) (manager, error) {
 			start: [][]string{{"launchctl", "bootstrap", domain, file}},
 			stop:  bootout, replace: bootout,
 			loaded: []string{"launchctl", "print", domain + "/leasereap"},
+			pid:    func() int { return numberAfter(ask("launchctl", "print", domain+"/leasereap"), "\tpid = ") },
 		}, noHome
 	case "termux":
 		data.Prefix = system.Prefix()
@@ -67,6 +75,7 @@ func managerFor(name string, data *templateData) (manager, error) {
 			logger: filepath.Join(dir, "log", "run"),
 			// runsvdir starts a new runsv by itself, and only a new one notices a new logger.
 			replace: [][]string{{"sv", "exit", dir}},
+			pid:     func() int { return runitPID(dir) },
 		}, nil
 	case "windows":
 		data.User = strings.TrimPrefix(os.Getenv("USERDOMAIN")+`\`+cmp.Or(os.Getenv("USERNAME"), os.Getenv("USER")), `\`)
@@ -79,6 +88,7 @@ func managerFor(name string, data *templateData) (manager, error) {
 			start:      [][]string{{"schtasks", "/Create", "/F", "/TN", "leasereap", "/XML", file}, {"schtasks", "/Run", "/TN", "leasereap"}},
 			stop:       [][]string{end, {"schtasks", "/Delete", "/F", "/TN", "leasereap"}},
 			replace:    [][]string{end},
+			pid:        func() int { return taskPID(filepath.Join(dir, "leasereap.log")) },
 		}, noHome
 	}
 	return manager{}, fmt.Errorf("--manager: expected systemd, launchd, termux or windows, got %q", name)

@@ -66,7 +66,7 @@ func (s *Service) CaptureEnvironment(configPath string) (restorePath func()) {
 		c = &config.Config{}
 	}
 	s.data.Env = map[string]string{}
-	for _, name := range append(c.Variables(), "XDG_CONFIG_HOME") {
+	for _, name := range append(c.Variables(), "XDG_CONFIG_HOME", "LEASEREAP_PROJECT_ROOTS") {
 		switch value := os.Getenv(name); {
 		case s.options.System && name != "XDG_CONFIG_HOME" && name != "HOME":
 			_ = os.Unsetenv(name)
