@@ -20,9 +20,9 @@ import (
 const fixHelp = `Find what keeps a program from starting, free it if that is safe, and print the
 command for whatever is left. leasereap never ends a process itself.
 
-With no argument, fix looks at this project, at orphans that work in it, and at
-your own locks and sockets elsewhere. Give it PATHs or :PORTs to look only at
-those, or - to read an error message and look at what that names.
+With no argument, fix looks at this project, at processes in it whose parent has
+gone, and at your own locks and sockets elsewhere. Give it PATHs or :PORTs to
+look only at those, or - to read an error message and look at what that names.
 
 Unasked, it removes only what 'leasereap sweep' would. On a terminal it asks
 about the rest. --yes also removes what is dead and in this project, or named. A
@@ -61,7 +61,7 @@ func newFix() *cobra.Command {
 	}
 	f.sourceFlags.register(command)
 	flags := command.Flags()
-	flags.BoolVarP(&f.yes, "yes", "y", false, "do not ask, and remove what the text above says")
+	flags.BoolVarP(&f.yes, "yes", "y", false, "ask nothing; also remove what is dead and in this project, or is named")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "change nothing")
 	flags.BoolVar(&f.asJSON, "json", false, "print one JSON object for each find, and never ask")
 	flags.BoolVar(&f.remember, "remember", false, "also add each PATH to the config, so that watch and sweep remove it from now on")
@@ -93,7 +93,7 @@ func (f *fixFlags) run(args []string) error {
 			return usage(cmp.Or(err, errors.New("expected an error message of at most 1 MiB; pass it through tail")))
 		}
 		args = nil
-		if m, namesNothing := records.ErrorText(text, config.WorkingProjects()); !namesNothing {
+		if m := records.ErrorText(text, config.WorkingProjects()); !m.Nothing() {
 			mentions = &m
 		}
 	}
@@ -158,8 +158,8 @@ func (f *fixFlags) answerClaudeCode() error {
 		return fmt.Errorf("--hook: expected Claude Code's JSON on stdin: %w", err)
 	}
 	_ = os.Chdir(call.Cwd) // or else its relative paths lead nowhere
-	m, _ := records.ErrorText([]byte(call.Error[max(len(call.Error)-maxErrorText, 0):]), config.WorkingProjects())
-	if len(m.Paths)+len(m.Ports)+len(m.Elsewhere) == 0 {
+	m := records.ErrorText([]byte(call.Error[max(len(call.Error)-maxErrorText, 0):]), config.WorkingProjects())
+	if m.Nothing() {
 		return nil
 	}
 	var report strings.Builder

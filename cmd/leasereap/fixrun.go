@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/signal"
 	"runtime"
@@ -27,8 +28,9 @@ type fixRun struct {
 	flags *fixFlags
 	out   io.Writer
 	// freed and left count the finds that the exit code is about.
-	freed, left int
-	failures    error
+	freed, left    int
+	failures       error
+	foundElsewhere bool
 }
 
 func (f *fixFlags) begin(out io.Writer) (*fixRun, error) {
@@ -90,7 +92,7 @@ func (r *fixRun) fixEverywhere() {
 	if output.IsTerminal(os.Stdout) && !r.flags.asJSON && len(others) > maxOthers {
 		others, more = others[:maxOthers], len(others)-maxOthers
 	}
-	if len(others) > 0 {
+	if r.foundElsewhere = len(others) > 0; r.foundElsewhere {
 		r.say("Outside this project, the newest first:")
 	}
 	r.fix(others, records.Query{})
@@ -119,6 +121,9 @@ func (r *fixRun) fixArguments(args []string) error {
 			continue
 		}
 		finds, err := r.Named(queries[arg])
+		if _, err := os.Lstat(queries[arg].Path); errors.Is(err, fs.ErrNotExist) && finds == nil {
+			output.Say(arg + ": no such file; for a port, write :NUMBER")
+		}
 		r.fail(err)
 		r.fix(finds, queries[arg])
 	}
@@ -132,14 +137,10 @@ func (r *fixRun) fixArguments(args []string) error {
 
 func parsePort(arg string) (int, error) {
 	port, err := strconv.ParseUint(arg[1:], 10, 16)
-	switch {
-	case err != nil || port == 0:
+	if err != nil || port == 0 {
 		return 0, fmt.Errorf("%s: expected a port from :1 to :65535; for a file of that name, write ./%[1]s", arg)
-	case !records.SeesPorts:
-		return 0, fmt.Errorf("%s: on this system leasereap cannot tell who holds a port", arg)
-	default:
-		return int(port), nil
 	}
+	return int(port), nil
 }
 
 // fix acts on each find, and tells of it. q is their query, if they came from an argument.
@@ -188,6 +189,8 @@ func (r *fixRun) end(searchedEverywhere bool) error {
 		return exitError{exitFailure, r.failures}
 	case r.freed > 0:
 		return nil
+	case r.foundElsewhere:
+		r.say("nothing was found in this project, so the cause may be among those above" + lockFiles)
 	case searchedEverywhere:
 		r.say("nothing blocks this project" + lockFiles)
 	default:

@@ -98,6 +98,9 @@ func (f *Fixer) fix(find *Find, r *Record) (err error) {
 	case consent == lifecycle.Impossible || f.Ask == nil || f.Yes || f.Ask(d) != nil:
 		return nil
 	}
+	if _, isGits := d.Answer(lifecycle.RunsGit); isGits { // a program with git built in may be about to let go
+		time.Sleep(min(time.Second-time.Since(d.Written), time.Second))
+	}
 	find.Aside, err = r.act(d, reason, f.FreeOptions)
 	find.Freed = err == nil || find.Aside != ""
 	return err

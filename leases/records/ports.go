@@ -2,6 +2,7 @@ package records
 
 import (
 	"maps"
+	"os"
 	"slices"
 
 	"github.com/leasereap/leasereap/leases"
@@ -12,9 +13,6 @@ import (
 )
 
 // This file finds what blocks a program with no file: a taken port, and orphans.
-
-// SeesPorts is whether Port can find anything on this OS.
-const SeesPorts = process.SeesOpenFiles
 
 // Port finds who listens on a TCP port.
 func (s *Search) Port(port int) []*Find {
@@ -35,12 +33,14 @@ func heldBy(port int, basis lifecycle.Basis, pids []int) Diagnosis {
 }
 
 // orphans finds those that work in the project: by each port that they listen on, and then the
-// rest together. It leaves out what the other finds name.
+// rest together. It leaves out what the other finds name. The home folder is no project here.
 func (s *Search) orphans(others []*Find) (finds []*Find) {
+	home, _ := os.UserHomeDir()
+	projects := slices.DeleteFunc(slices.Clone(s.Projects), func(project string) bool { return within(project, home) })
 	var pids, told []int
 	for _, pid := range process.PIDs() {
 		cwd, _ := process.Cwd(pid)
-		inProject := slices.ContainsFunc(s.Projects, func(project string) bool { return cwd != "" && within(source.Resolve(project), cwd) })
+		inProject := slices.ContainsFunc(projects, func(project string) bool { return cwd != "" && within(source.Resolve(project), cwd) })
 		if inProject && process.IsAbandoned(process.Inspect(pid)) {
 			pids = append(pids, pid)
 		}

@@ -19,7 +19,7 @@ func DefaultRoots(projects []string) []string {
 		roots = append(roots, os.Getenv(name))
 	}
 	if home, err := os.UserHomeDir(); err == nil {
-		for _, state := range []string{"Library/Application Support", "Library/Caches", "snap"} {
+		for _, state := range []string{"Library/Application Support", "Library/Caches", "Library/R", "R", "snap"} {
 			roots = append(roots, filepath.Join(home, state))
 		}
 		entries, _ := os.ReadDir(home)

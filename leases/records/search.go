@@ -179,7 +179,11 @@ func (s *Search) open(q Query, naming lifecycle.Naming, itself bool) ([]*Find, e
 // beside finds the locks that belong with a path.
 func (s *Search) beside(path string) (finds []*Find) {
 	for _, other := range locksBeside(path) {
-		more, _ := s.open(s.query(other), lifecycle.Mentioned, other == path+".lock")
+		naming := lifecycle.Mentioned
+		if filepath.Dir(other) == path {
+			naming = lifecycle.InNamedFolder
+		}
+		more, _ := s.open(s.query(other), naming, other == path+".lock")
 		finds = append(finds, more...)
 	}
 	return finds
@@ -226,14 +230,12 @@ func isRecord(path string) bool {
 type Mentions = recognise.Mentions
 
 // ErrorText reads an error message. It keeps the paths that lead to a lock, and reads no config.
-// namesNothing is set if the text has no path and no port at all.
-func ErrorText(text []byte, projects []string) (m Mentions, namesNothing bool) {
-	m = recognise.ErrorText(text, projects)
-	namesNothing = m.Nothing()
+func ErrorText(text []byte, projects []string) Mentions {
+	m := recognise.ErrorText(text, projects)
 	m.Paths = slices.DeleteFunc(m.Paths, func(path string) bool {
 		return !recognise.MayBeRecord(filepath.Base(path)) && !isRecord(path) && locksBeside(path) == nil
 	})
-	return m, namesNothing
+	return m
 }
 
 // Mentioned finds what an error message names.

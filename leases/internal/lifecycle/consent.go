@@ -13,9 +13,10 @@ type Naming uint8
 
 // The ways, the weakest first.
 const (
-	Unnamed    Naming = iota // a search has found it
-	Mentioned                // the error text names it, or it belongs with something that was named
-	AsArgument               // its own path is an argument
+	Unnamed       Naming = iota // a search has found it
+	InNamedFolder               // it lies directly in a folder that was named
+	Mentioned                   // the error text names it, or it belongs with something that was named
+	AsArgument                  // its own path is an argument
 )
 
 // Origin is how fix came by a record.
@@ -48,6 +49,7 @@ func ConsentFor(d Diagnosis, o Origin, now time.Time) Consent {
 	case o.Covered && d.Next == Free && d.Watcher.State == Captured && d.Watcher.At.Sub(now) <= Patience && (dead || d.Watcher.At.IsZero()):
 		return WithoutAsking
 	case o.InProject && (noGitCanOwn || dead && d.Certainty == Known && !d.Has(Unproven, HoldsFiles)),
+		o.Naming == InNamedFolder && (dead && d.Certainty <= Guessed || noGitCanOwn),
 		o.Naming == Mentioned && (dead || noGitCanOwn),
 		o.Naming == AsArgument:
 		return WithYes

@@ -20,6 +20,8 @@ const (
 	// ports follow an address, the word "port", or a host in Python's notation. A file's line number does not.
 	ports = `(?i)(?:(?:^|[\s"'(=])(?:\*|::)?|localhost|\]|\b\d+\.\d+\.\d+\.\d+|::1?):(\d{2,5})\b` +
 		`|\bport\b["']?[\s:=#]*["']?(\d{2,5})\b|\(["'][\w.:]*["'], (\d{2,5})[,)]`
+	// taken tells a port that could not be bound from one that a client connects to.
+	taken = `(?i)in use|addrinuse|\bbind|already|\btaken\b|occupied|not available|only one usage`
 	// around are the characters that a program may put before and after a path.
 	around = "\"'`\u2018\u2019\u201a\u201c\u201d\u201e\u00ab\u00bb\u2039\u203a\u300c\u300d()[]{}<>,;"
 	// maxWords is how many words a path may have, and maxPaths how many paths a text.
@@ -34,22 +36,22 @@ type Mentions struct {
 	Paths []string
 	// Elsewhere are the relative paths of locks that none of the folders has.
 	Elsewhere []string
-	// Missing is set if it has an absolute path at which there is nothing.
-	Missing bool
 }
 
 // Nothing reports whether the text has neither a path nor a port.
-func (m Mentions) Nothing() bool {
-	return len(m.Ports)+len(m.Paths)+len(m.Elsewhere) == 0 && !m.Missing
-}
+func (m Mentions) Nothing() bool { return len(m.Ports)+len(m.Paths)+len(m.Elsewhere) == 0 }
 
 // ErrorText reads a message. A relative path may start in any of the folders.
 func ErrorText(message []byte, folders []string) (m Mentions) {
 	text := regex.Must(colours).ReplaceAllString(string(formats.ToUTF8(message)), "")
+	text = strings.NewReplacer(`":"`, `": "`, `","`, `", "`).Replace(text) // compact JSON
 	for _, found := range regex.Must(ports).FindAllStringSubmatch(text, maxPaths) {
 		if port, _ := strconv.Atoi(strings.Join(found[1:], "")); port > 0 && port < 1<<16 && !slices.Contains(m.Ports, port) {
 			m.Ports = append(m.Ports, port)
 		}
+	}
+	if len(m.Ports) > 0 && !regex.Must(taken).MatchString(text) {
+		m.Ports = nil
 	}
 	tried := map[string]bool{}
 	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
@@ -108,11 +110,7 @@ func (m *Mentions) add(path string, oneWord bool, folders []string) {
 			return
 		}
 	}
-	switch {
-	case !oneWord:
-	case filepath.IsAbs(path):
-		m.Missing = true
-	case hintOf(filepath.Base(path)) >= lockWordHint && (!plain || strings.Contains(path, "_")):
+	if oneWord && !filepath.IsAbs(path) && hintOf(filepath.Base(path)) >= lockWordHint && (!plain || strings.Contains(path, "_")) {
 		m.Elsewhere = append(m.Elsewhere, filepath.Clean(path))
 	}
 }
