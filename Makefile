@@ -12,7 +12,7 @@ LINT  := $(TOOLS)/golangci-lint-v2.15.0/golangci-lint
 NFPM  := $(TOOLS)/nfpm-v2.48.0/nfpm
 
 .PHONY: build test lint demo dist bench soak simulate simulate-bugs clean
-.PHONY: test-race test-node test-programs test-agents test-package test-chaos test-kernel test-arm64 test-guest test-pipelines test-wine test-android
+.PHONY: test-race test-node test-programs test-agents test-package test-chaos test-kernel test-arm64 test-guest test-pipelines test-wine test-android test-macos-logic
 
 build:
 	$(GOBUILD) -o bin/leasereap ./cmd/leasereap
@@ -42,7 +42,8 @@ demo: build
 # A C compiler, procps and util-linux; root for eBPF and netlink. About 20 minutes.
 # BENCH=-quick only shows that it runs, and BENCH=latency picks one part.
 bench: build
-	go run ./test/bench $(BENCH)
+	test/rigs/macos-logic.sh -build bin/leasereap-macos-logic
+	go run ./test/bench -macos $(CURDIR)/bin/leasereap-macos-logic $(BENCH)
 
 # Root.
 SOAK ?= 10m
@@ -114,6 +115,10 @@ test-arm64:
 # wine, clang and binutils-mingw-w64-x86-64.
 test-wine:
 	test/rigs/wine.sh
+
+# Linux, and bash.
+test-macos-logic:
+	test/rigs/macos-logic.sh
 
 # qemu-user-static and libc6-arm64-cross.
 test-android:

@@ -105,7 +105,7 @@ type Site struct {
 	// OS is "linux", "android", "darwin" or "windows".
 	OS                    string
 	Host, Boot, Namespace string
-	// Machine is the content of /etc/machine-id.
+	// Machine is the content of /etc/machine-id, or on macOS a hash of the hardware's id.
 	Machine string
 	Sharing
 	PIDSpace PIDSpace

@@ -157,7 +157,8 @@ func inSomeZone(lstart, started time.Time) bool {
 // doubt says why the record's pid may not be one of ours, or "".
 func (f *Facts) doubt(r Record, best standing) Reason {
 	o := r.Owner
-	otherHost := differ(o.Host, f.Host) && !agree(o.Boot, f.Boot)
+	sameMac := f.OS == "darwin" && agree(r.Machine, f.Machine) // the clones of a Linux system share their id
+	otherHost := differ(o.Host, f.Host) && !agree(o.Boot, f.Boot) && !sameMac
 	notedHere := f.Note != nil && f.Note.Here
 	neverFound := f.Sight == NeverWatched && best <= disproved
 	unseen := o.Start.OS == "" && neverFound

@@ -10,6 +10,7 @@ import (
 
 	"github.com/leasereap/leasereap/cmd/leasereap/internal/output"
 	"github.com/leasereap/leasereap/leases/reaper"
+	"github.com/leasereap/leasereap/leases/system"
 )
 
 // untilStopped returns a context that SIGINT and SIGTERM end.
@@ -35,7 +36,9 @@ SIGHUP reloads the config and reopens the event file.
 			hangups := make(chan os.Signal, 1)
 			signal.Notify(hangups, syscall.SIGHUP)
 			s, err := flags.sidecar(args, os.Stdout)
-			if err != nil {
+			if exit := exitOf(err); exit.code == exitUsage && system.UnderLaunchd() { // it would retry any other code for ever
+				return exitError{0, exit.err}
+			} else if err != nil {
 				return err
 			}
 			s.NotifySystemd()

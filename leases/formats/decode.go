@@ -42,7 +42,7 @@ func namespace(text string) string {
 func (f *Format) Decode(name string, content []byte) (Reading, bool) {
 	d := newDocument(name, content)
 	if f.ownerless || f.LearnsOwners() {
-		r := Reading{Record: leases.Record{Problem: "it names no owner on this machine", Ownerless: true}}
+		r := Reading{Record: leases.Record{Problem: "it names no owner", Ownerless: true}}
 		text, _ := d.get(f.PID)
 		if pid, ok := parsePID(text); ok && f.PID.Line != 0 {
 			r.AddOwners(leases.Owner{PID: pid})

@@ -25,6 +25,8 @@ type record struct {
 	Token   string `json:"token"`
 	Label   string `json:"label,omitempty"`
 	leases.Owner
+	// Machine is for macOS, where the host name follows the network.
+	Machine string       `json:"machine,omitempty"`
 	Command leases.Owner `json:"command,omitzero"`
 	Lock    bool         `json:"lock"`
 	Created time.Time    `json:"created"`
@@ -85,6 +87,9 @@ func (s *leaseSlot) fill(d *draft, share func(*os.File) (int, error)) error {
 	}
 	if err != nil {
 		return err
+	}
+	if s.site.OS == "darwin" {
+		d.Machine = s.site.Machine
 	}
 	content, err := json.MarshalIndent(d.record, "", "  ")
 	if err != nil {

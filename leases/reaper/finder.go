@@ -3,6 +3,7 @@ package reaper
 import (
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -11,6 +12,7 @@ import (
 	"github.com/leasereap/leasereap/leases/internal/git"
 	"github.com/leasereap/leasereap/leases/internal/source"
 	"github.com/leasereap/leasereap/leases/internal/task"
+	"github.com/leasereap/leasereap/leases/system"
 	"github.com/leasereap/leasereap/watcher/process"
 )
 
@@ -36,7 +38,7 @@ func newProjectFinder(group *task.Group, use func(project string) (done func()))
 
 // enable has the session wait for the first search.
 func (f *projectFinder) enable(enabled bool) {
-	enabled = enabled && process.SeesOpenFiles // elsewhere we could free none of their locks
+	enabled = enabled && runtime.GOOS != "windows" // there we could free none of their locks
 	if was := f.enabled.Swap(enabled); was != enabled {
 		f.task.Expect(task.Located)
 		f.task.Wake()
@@ -80,7 +82,7 @@ func (f *projectFinder) search() (projects []string) {
 	}
 	for _, folder := range process.WorkingFolders() {
 		f.task.Progress()
-		if isOutside(folder) {
+		if isOutside(folder) || system.WouldPrompt(folder) {
 			continue
 		}
 		if top, common, ok := git.Repository(folder); ok {

@@ -33,6 +33,8 @@ type Source struct {
 	// by one that left a note, and reports the others. It suits a project, which may be
 	// shared with a VM or checked in. It has no effect on a container's own root.
 	SeenOnly bool
+	// Optional passes over a folder that we may not read, in place of reporting a failure.
+	Optional bool
 	// AnyContents deletes all that a dead lease directory holds, and not only
 	// the files that its format expects.
 	AnyContents bool

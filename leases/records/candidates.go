@@ -132,7 +132,11 @@ func recordedOwners(s subject) []lifecycle.Candidates {
 func fileUsers(s subject) []lifecycle.Candidates {
 	var lockers, openers []int
 	for name, file := range s.files {
-		for _, user := range s.openFiles.Users(name, file.ID) {
+		path := filepath.Join(s.folder.Path, s.Name)
+		if name != s.Name {
+			path = filepath.Join(path, name)
+		}
+		for _, user := range s.openFiles.Users(path, file.ID) {
 			switch {
 			case user.PID == os.Getpid():
 			case !user.Locks:

@@ -131,3 +131,17 @@ func judgeAll(records []*Record, depth depth, passes passes, judged func(*Record
 	}
 	return failures
 }
+
+// Closed lists the folders of optional sources that we may not read.
+func Closed(sources []reaper.Source) (folders []string) {
+	checked, _ := source.CheckAll(specsOf(sources))
+	placed, _ := source.Split(checked)
+	for _, s := range placed {
+		for _, l := range s.Root().Locations() {
+			if _, err := l.Identify(); errors.Is(err, source.ErrClosed) {
+				folders = append(folders, l.Dir)
+			}
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(folders)))
+}

@@ -3,6 +3,8 @@ package wording
 import (
 	"cmp"
 	"fmt"
+	"runtime"
+	"slices"
 	"strconv"
 	"time"
 
@@ -110,11 +112,14 @@ func AwaitingHeartbeat(d lifecycle.Diagnosis) string {
 // record to leasereap, with the flags that it needs.
 func NextCommand(d lifecycle.Diagnosis, args []string) []string {
 	switch d.Next {
-	case lifecycle.Kill: // never on Windows, where we do not see who has a file open
-		command := []string{"kill"}
+	case lifecycle.Kill:
+		command, beforePID := []string{"kill"}, []string{}
+		if runtime.GOOS == "windows" { // without /F it only asks a window to close
+			command, beforePID = []string{"taskkill", "/F"}, []string{"/PID"}
+		}
 		for _, b := range d.Blockers {
 			if b.Kind == lifecycle.Orphan {
-				command = append(command, strconv.Itoa(b.Process.PID))
+				command = slices.Concat(command, beforePID, []string{strconv.Itoa(b.Process.PID)})
 			}
 		}
 		return command
@@ -164,7 +169,7 @@ func Advice(d lifecycle.Diagnosis) string {
 	gits, isGits := d.Answer(lifecycle.RunsGit)
 	switch holders := Holders(d); {
 	case d.NoFile && d.Port == 0:
-		return "A killed program seems to have left these running. If you no longer need them, end them:"
+		return "Whatever started these has gone. They hold no port or lock that we know of, and may be at useful work. Only if you no longer need them:"
 	case d.Next == lifecycle.Kill:
 		return "It seems to be held by what a killed program left running. If you no longer need that, end it:"
 	case d.NoFile && len(holders) == 0:
@@ -174,7 +179,11 @@ func Advice(d lifecycle.Diagnosis) string {
 	case d.Next == lifecycle.SetAside:
 		return "Nothing that we can see uses it, but it holds files that may be the only copy of something. If its owner is gone, this renames it, and deletes nothing:"
 	case d.Next == lifecycle.Wait && d.Name == "postmaster.pid" && d.Verdict().State == leases.Dead:
-		return "Its postmaster is gone, but these back ends still run, and keep a new one from starting. Stop them, or wait for them:"
+		kill := "kill"
+		for _, h := range holders {
+			kill += fmt.Sprint(" ", h.PID)
+		}
+		return "Its postmaster is gone, but these back ends still run, and keep a new one from starting. '" + kill + "' rolls back their work and ends them. To wait for them:"
 	case d.Next == lifecycle.Wait && len(holders) == 1 && holders[0].Has(lifecycle.HoldsLock) && !holders[0].Has(lifecycle.Recorded) && holders[0].MayBeOrphan():
 		return fmt.Sprintf("It is in use, by a daemon or by what a killed program left running. If you no longer need that, 'kill %d' ends it. To wait for it:", holders[0].PID)
 	case d.Next == lifecycle.Wait && !d.Has(lifecycle.Locked, lifecycle.Open, lifecycle.Bound, lifecycle.OwnerRuns):
@@ -194,7 +203,7 @@ func Advice(d lifecycle.Diagnosis) string {
 	case isGits:
 		return "No git that we can see owns it. Unless an editor or another program with git built in is at work there, free it:"
 	case d.Has(lifecycle.JustTouched):
-		return "It was touched moments ago, so its owner may be alive. This first watches it for a heartbeat, and frees it only if there is none:"
+		return fmt.Sprintf("It was touched moments ago, so its owner may be alive. If you know that it is gone, this frees the lock once nothing has touched it for %v:", lifecycle.HeartbeatTime)
 	default:
 		return "Nothing that we can see uses it, but that is no proof. If you know that its owner is gone, free it:"
 	}

@@ -66,12 +66,8 @@ func (r *rows) holders(d lifecycle.Diagnosis) {
 	if more := len(holders) - MaxHolders; more > 0 {
 		r.add("holder", fmt.Sprint("and ", more, " more"))
 	}
-	switch {
-	case !d.Ownerless || d.Format.Kind == formats.Socket || d.Has(lifecycle.Locked, lifecycle.Orphan, lifecycle.Open):
-	case process.SeesOpenFiles:
+	if d.Ownerless && d.Format.Kind != formats.Socket && !d.Has(lifecycle.Locked, lifecycle.Orphan, lifecycle.Open) {
 		r.add("holder", "no process that we can see has it open or locked")
-	default:
-		r.add("holder", "this OS does not show who has it open; 'leasereap free' tests its lock")
 	}
 	switch gits, isGits := d.Answer(lifecycle.RunsGit); {
 	case !isGits:

@@ -19,8 +19,10 @@ type home struct {
 	folders           []string // what a bare status has to look at
 }
 
-func newHome() home {
-	sessions, projects := scaled(2000), min(scaled(5000), 50)
+const busySessions = 2000
+
+func newHome(sessions int) home {
+	sessions, projects := min(scaled(sessions), sessions), min(scaled(5000), 50)
 	h := home{dir: newFolder(), owners: newOwnerGroup(projects + 10)}
 	write := func(content string, names ...string) string {
 		path := filepath.Join(h.dir, filepath.Join(names...))
@@ -57,7 +59,7 @@ func (h home) enter() (leave func()) {
 }
 
 func status() {
-	h := newHome()
+	h := newHome(busySessions)
 	defer h.owners.kill()
 	defer h.enter()()
 	find := append(append([]string{must(exec.LookPath("find"))}, h.folders...), "-maxdepth", "2", "-name", "*.lock", "-o", "-name", "*.json")
@@ -65,7 +67,7 @@ func status() {
 }
 
 func checkCommand() {
-	h := newHome()
+	h := newHome(busySessions)
 	defer h.owners.kill()
 	defer h.enter()()
 	pid := h.owners[0]

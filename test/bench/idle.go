@@ -29,7 +29,7 @@ func idle() {
 	for _, place := range places {
 		place.use()
 		for _, name := range []string{"a busy user's home", "the same, and 100 appends a second"} {
-			h := newHome()
+			h := newHome(busySessions)
 			defer h.owners.kill()
 			leave := h.enter()
 			add(name+", "+place.name, *leasereap, "watch")
@@ -40,6 +40,13 @@ func idle() {
 		}
 	}
 	places[0].use()
+	if *macos != "" {
+		h := newHome(0)
+		defer h.owners.kill()
+		leave := h.enter()
+		add("50 projects, with the macOS logic", *macos, "watch")
+		leave()
+	}
 	for _, c := range []struct {
 		backend string
 		leases  int

@@ -34,6 +34,7 @@ var (
 	quick     = flag.Bool("quick", false, "a hundredth of the work, to see that it runs")
 	leasereap = flag.String("bin", "bin/leasereap", "the binary to measure")
 	rival     = flag.String("rival", "", "another build of leasereap, to take turns with it in latency")
+	macos     = flag.String("macos", "", "the absolute path of a build with the macOS logic, to measure too in idle")
 	only      = flag.String("on", "", `"disk" or "tmpfs", to leave the other out`)
 
 	floor, extra, empty string

@@ -15,7 +15,7 @@ import (
 
 func TestExplainJSON(t *testing.T) {
 	t.Parallel()
-	cli, owner := rig.NewCLI(t), rig.StartOwner(t)
+	cli, owner := rig.NewCLI(t).VouchingOnWindows(), rig.StartOwner(t)
 	path := suite.Put(t, cli.Path("run/app.pid"), suite.PIDLine(owner.Identity))
 	e := suite.WantAdvice(t, cli, path, "wait", "owner-runs")
 	if e.Row != cli.Rows(path)[path] || len(e.Holders) != 1 || e.Holders[0].PID != owner.PID || !slices.Equal(e.Holders[0].Holds, []string{"named"}) {

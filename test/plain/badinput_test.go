@@ -89,7 +89,7 @@ func TestScenario31RecordFinishedInPlaceIsJudgedAgain(t *testing.T) {
 			dir := rig.NewFolder(t)
 			lease := dir.Publish("session", nil)
 			lease.Backdate(time.Now().Add(-age))
-			w := rig.NewCLI(t).Watch(dir.Path)
+			w := rig.NewCLI(t).Vouching().Watch(dir.Path)
 			if age > 0 {
 				w.Expect(rig.Unknown, lease.Path)
 			}

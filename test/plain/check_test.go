@@ -13,7 +13,7 @@ import (
 func TestCheckAndWaitOnEachFormat(t *testing.T) {
 	t.Parallel()
 	acquire := func(t *testing.T, path string, owner rig.Identity) {
-		rig.NewCLI(t).Run("acquire", path, "--pid", fmt.Sprint(owner.PID)).Exits(0)
+		rig.NewCLI(t).VouchingOnWindows().Run("acquire", path, "--pid", fmt.Sprint(owner.PID)).Exits(0)
 	}
 	for name, c := range map[string]struct {
 		prefix, file, record string
@@ -26,7 +26,7 @@ func TestCheckAndWaitOnEachFormat(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			cli, owner := rig.NewCLI(t), rig.StartOwner(t)
+			cli, owner := rig.NewCLI(t).VouchingOnWindows(), rig.StartOwner(t)
 			path := cli.Path("run/" + c.file)
 			check, wait := suite.Judged(cli, "check", c.prefix+path), suite.Judged(cli, "wait", c.prefix+path)
 			cli.Run(check...).Exits(4)

@@ -15,7 +15,7 @@ import (
 
 func TestCodevDeletesAfterItsGrace(t *testing.T) {
 	t.Parallel()
-	cli, owner, live := rig.NewCLI(t), rig.StartOwner(t), rig.StartOwner(t)
+	cli, owner, live := rig.NewCLI(t).Vouching(), rig.StartOwner(t), rig.StartOwner(t)
 	db := suite.OpenCodevDB(t, cli.Path(".agent-farm/global.db"), suite.CodevSchema)
 	const odd = `it's #1"; --`
 	db.Insert(odd, "builder", owner.PID, time.Now())
@@ -56,7 +56,7 @@ func TestCodevFolderOverride(t *testing.T) {
 
 func TestDeclaredRowFormat(t *testing.T) {
 	t.Parallel()
-	cli := rig.NewCLI(t)
+	cli := rig.NewCLI(t).Vouching()
 	suite.Configure(t, cli, "[format.jobs]\nkind = 'row'\ntable = 'jobs'\nkey = 'id'\npid = { column = 'worker' }"+suite.Source("jobs", "~/jobs.db"))
 	db := suite.OpenCodevDB(t, cli.Path("jobs.db"), fmt.Sprintf(`CREATE TABLE jobs (id INTEGER PRIMARY KEY, worker INTEGER);
 		INSERT INTO jobs VALUES (1, %d), (2, %d)`, rig.DeadOwner(t).PID, rig.StartOwner(t).PID))

@@ -45,7 +45,7 @@ fields.job = { link = '^(\w+):' }`, func(t *testing.T, path string, owner rig.Id
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			cli, owner := rig.NewCLI(t), rig.StartOwner(t)
+			cli, owner := rig.NewCLI(t).VouchingOnWindows(), rig.StartOwner(t)
 			suite.Configure(t, cli, "[format.mine]\nmatch = ['*.claim']\nexclude = ['not*']\n"+c.format+suite.Source("mine", "~/run", `name = "jobs"`))
 			path := cli.Path("run/a.claim")
 			c.write(t, path, owner.Identity)
@@ -120,7 +120,7 @@ func TestDeclaredMkdirGuard(t *testing.T) {
 
 func TestGlobMatchesLater(t *testing.T) {
 	t.Parallel()
-	cli, dead := rig.NewCLI(t), suite.PIDLine(rig.DeadOwner(t))
+	cli, dead := rig.NewCLI(t).Vouching(), suite.PIDLine(rig.DeadOwner(t))
 	suite.Configure(t, cli, suite.Source("pidfile", "~/apps/*/run"))
 	w := cli.Watch()
 	outside := suite.Put(t, cli.Path("apps/first/lib/a.pid"), dead)
@@ -132,7 +132,7 @@ func TestGlobMatchesLater(t *testing.T) {
 
 func TestGraceCountsFromTheExitOrTheLastWrite(t *testing.T) {
 	t.Parallel()
-	cli, owner := rig.NewCLI(t), rig.StartOwner(t)
+	cli, owner := rig.NewCLI(t).VouchingOnWindows(), rig.StartOwner(t)
 	suite.Configure(t, cli, suite.Source("pidfile", "~/short", `grace = "500ms"`)+suite.Source("pidfile", "~/long", `grace = "1h"`))
 	watched := suite.Put(t, cli.Path("short/a.pid"), suite.PIDLine(owner.Identity))
 	fresh := suite.Put(t, cli.Path("long/fresh.pid"), suite.PIDLine(rig.DeadOwner(t)))
@@ -149,7 +149,7 @@ func TestGraceCountsFromTheExitOrTheLastWrite(t *testing.T) {
 
 func TestEveryPresetPrintsAsAValidConfig(t *testing.T) {
 	t.Parallel()
-	cli, config := rig.NewCLI(t), ""
+	cli, config := rig.NewCLI(t).VouchingOnWindows(), ""
 	listed := cli.Run("formats").Exits(0).Stdout
 	sampled := sampledPresets(t)
 	for _, name := range formats.Presets() {

@@ -119,3 +119,17 @@ skip = { json = "state", is = ["queued"] }`+suite.Source("job", "~/jobs"))
 		suite.WantKept(t, skipped)
 	})
 }
+
+func TestDefaultSourceThatWeMayNotReadIsSkipped(t *testing.T) {
+	t.Parallel()
+	cli := rig.NewCLI(t)
+	closed := rig.MakeFolder(t, cli.Path(".claude/sessions")).Path
+	cli.Sandbox = rig.Unprivileged()
+	cli.Sandbox.Give(t, cli.Home)
+	rig.Must(t, os.Chmod(closed, 0))
+	t.Cleanup(func() { _ = os.Chmod(closed, 0o700) })
+	cli.Status().Exits(0)
+	cli.Sweep().Exits(0)
+	cli.Sweep("claude-sessions").Exits(1)
+	suite.WantText(t, cli.Run("doctor").Exits(0).Stdout, closed+", which we may not read")
+}

@@ -38,7 +38,7 @@ var spellings = map[string]func(string) string{
 
 func TestRecordsInEverySpelling(t *testing.T) {
 	t.Parallel()
-	cli, live, dead := rig.NewCLI(t), rig.StartOwner(t).Identity, rig.DeadOwner(t)
+	cli, live, dead := rig.NewCLI(t).VouchingOnWindows(), rig.StartOwner(t).Identity, rig.DeadOwner(t)
 	dir, owners := cli.Path("Zoë's 作業 files"), map[string]rig.Identity{}
 	for name, spell := range spellings {
 		for _, owner := range []rig.Identity{live, dead} {
@@ -71,7 +71,7 @@ func TestRecordsInEverySpelling(t *testing.T) {
 
 func TestScanAndStatusDecodeAlike(t *testing.T) {
 	t.Parallel()
-	cli, dead := rig.NewCLI(t), rig.DeadOwner(t)
+	cli, dead := rig.NewCLI(t).VouchingOnWindows(), rig.DeadOwner(t)
 	verdicts := map[string]string{}
 	for name, spell := range spellings {
 		verdicts[suite.Put(t, cli.Path("run/"+name+".pid"), spell(suite.PIDLine(dead)))] = "dead"
@@ -104,7 +104,7 @@ func TestConfigsInEverySpelling(t *testing.T) {
 	t.Parallel()
 	for name, spell := range spellings {
 		t.Run(name, func(t *testing.T) {
-			cli := rig.NewCLI(t)
+			cli := rig.NewCLI(t).VouchingOnWindows()
 			path := suite.Put(t, cli.Path("mes réglages/作業 dir/a.pid"), suite.PIDLine(rig.DeadOwner(t)))
 			file := suite.Put(t, cli.Path("mes réglages/my config.toml"), spell("# café"+suite.Source("pidfile", "作業 dir")))
 			suite.WantReclaimed(t, cli.Sweep("--config", file).Exits(0).Events(), path, suite.ReclaimedMissing)
@@ -114,7 +114,7 @@ func TestConfigsInEverySpelling(t *testing.T) {
 
 func TestAmbiguousRecordsAreUnknown(t *testing.T) {
 	t.Parallel()
-	cli, pid := rig.NewCLI(t), fmt.Sprint(rig.DeadOwner(t).PID)
+	cli, pid := rig.NewCLI(t).VouchingOnWindows(), fmt.Sprint(rig.DeadOwner(t).PID)
 	causes := map[string]string{}
 	for name, c := range map[string]struct{ text, cause string }{
 		"two.pid":      {"PID 1\n", "not an integer"},

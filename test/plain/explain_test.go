@@ -29,7 +29,7 @@ func wantExplainedNext(t *testing.T, cli *rig.CLI, arg, prefix string) {
 
 func TestExplainNamesTheWatchThatWouldAct(t *testing.T) {
 	t.Parallel()
-	cli, dead := rig.NewCLI(t), rig.DeadOwner(t)
+	cli, dead := rig.NewCLI(t).VouchingOnWindows(), rig.DeadOwner(t)
 	dir, path := cli.Path("run"), suite.Put(t, cli.Path("run/a.pid"), suite.PIDLine(dead))
 	folder := rig.NewFolder(t)
 	lease := folder.Take("session", dead)
@@ -54,7 +54,7 @@ func TestExplainNamesTheWatchThatWouldAct(t *testing.T) {
 
 func TestExplainSaysWhenTheConfiguredSourceCannotRead(t *testing.T) {
 	t.Parallel()
-	cli, owner := rig.NewCLI(t), rig.StartOwner(t)
+	cli, owner := rig.NewCLI(t).VouchingOnWindows(), rig.StartOwner(t)
 	suite.Configure(t, cli, "[format.mine]\nkind = 'file'\nmatch = ['*.pid']\npid = { json = 'owner' }\n"+suite.Source("mine", "~/run"))
 	path := suite.Put(t, cli.Path("run/a.pid"), suite.PIDLine(owner.Identity))
 	cli.Run(suite.Judged(cli, "check", path)...).Exits(0)

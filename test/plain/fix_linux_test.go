@@ -1,10 +1,7 @@
 package plain
 
 import (
-	"fmt"
-	"net"
 	"os"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -56,23 +53,6 @@ func TestFixKeepsALockWithAHeartbeat(t *testing.T) {
 	rig.Must(t, os.Chtimes(path, time.Now(), time.Now()))
 	suite.WantText(t, fix.Wait().Exits(1).Stdout, "is in use", "keeps touching it")
 	suite.WantKept(t, path)
-}
-
-func TestFixNamesWhoHasAPort(t *testing.T) {
-	t.Parallel()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	rig.Must(t, err)
-	defer listener.Close()
-	cli, port := rig.NewCLI(t), listener.Addr().(*net.TCPAddr).Port
-	for _, format := range []string{
-		"Error: listen EADDRINUSE: address already in use :::%d", "listen tcp 127.0.0.1:%d: bind: address already in use",
-		"[ERROR] Connection in use: ('0.0.0.0', %d)", "Port %d is already in use", "bind() to [::]:%d failed",
-	} {
-		finds := suite.Fix(t, cli, 1, fmt.Sprintf(format, port))
-		if len(finds) != 1 || finds[0].Port != port || len(finds[0].Next) > 0 || !slices.ContainsFunc(finds[0].Holders, func(h suite.ListedHolder) bool { return h.PID == os.Getpid() }) {
-			t.Errorf("%q: want this process, and no command, got %+v", format, finds)
-		}
-	}
 }
 
 func TestFixAsksOnTheTerminalThoughStdinIsTheText(t *testing.T) {

@@ -2,7 +2,11 @@ package plain
 
 import (
 	"encoding/json"
+	"fmt"
+	"net"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,7 +17,7 @@ import (
 
 func TestFixReadsErrorTextAsProgramsPrintIt(t *testing.T) {
 	t.Parallel()
-	cli := rig.NewCLI(t)
+	cli := rig.NewCLI(t).VouchingOnWindows()
 	path := suite.Backdate(t, suite.Put(t, cli.Path("my app/run/a.pid"), suite.PIDLine(rig.DeadOwner(t))), time.Minute)
 	cli.Dir = cli.Path("my app")
 	for _, text := range []string{
@@ -24,6 +28,8 @@ func TestFixReadsErrorTextAsProgramsPrintIt(t *testing.T) {
 		"Error: Already running on PID 7 (or pid file 'run/a.pid' is stale)",
 		`cannot lock .\run\a.pid`,
 		"open(path=`~/my app/run/a.pid`)",
+		`{"level":"error","path":"run/a.pid","code":1}`,
+		"Lock file is already being held\n    at /usr/lib/x.js:3:4",
 		"locked: " + filepath.Dir(path),
 		"$(touch pwned); `touch pwned` ./run/a.pid",
 	} {
@@ -40,7 +46,7 @@ func TestFixReadsErrorTextAsProgramsPrintIt(t *testing.T) {
 
 func TestFixAnswersClaudeCode(t *testing.T) {
 	t.Parallel()
-	cli := rig.NewCLI(t)
+	cli := rig.NewCLI(t).VouchingOnWindows()
 	path := suite.Put(t, cli.Path("app/a.pid"), suite.PIDLine(rig.DeadOwner(t)))
 	answer := func(text string) string {
 		input, err := json.Marshal(map[string]string{"hook_event_name": "PostToolUseFailure", "cwd": cli.Path("app"), "error": text})
@@ -53,6 +59,24 @@ func TestFixAnswersClaudeCode(t *testing.T) {
 	for _, text := range []string{"Exit code 1", "main.go:3000: undefined: x", "Exit code 127\n./missing.sh: not found"} {
 		if got := answer(text); got != "" {
 			t.Errorf("%q: it says %s", text, got)
+		}
+	}
+}
+
+func TestFixNamesWhoHasAPort(t *testing.T) {
+	t.Parallel()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	rig.Must(t, err)
+	defer listener.Close()
+	cli, port := rig.NewCLI(t), listener.Addr().(*net.TCPAddr).Port
+	suite.Fix(t, cli, 4, fmt.Sprintf("GET http://localhost:%d/api returned 500", port))
+	for _, format := range []string{
+		"Error: listen EADDRINUSE: address already in use :::%d", "listen tcp 127.0.0.1:%d: bind: address already in use",
+		"[ERROR] Connection in use: ('0.0.0.0', %d)", "Port %d is already in use", "bind() to [::]:%d failed",
+	} {
+		finds := suite.Fix(t, cli, 1, fmt.Sprintf(format, port))
+		if len(finds) != 1 || finds[0].Port != port || len(finds[0].Next) > 0 || !slices.ContainsFunc(finds[0].Holders, func(h suite.ListedHolder) bool { return h.PID == os.Getpid() }) {
+			t.Errorf("%q: want this process, and no command, got %+v", format, finds)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package plain
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -15,7 +16,7 @@ func TestFolderAppearsLater(t *testing.T) {
 		root := rig.TempDir(t)
 		path := filepath.Join(root, "not", "yet", "session-leases")
 		untouched := rig.Untouched(t, root)
-		cli := suite.CLIOn(t, backend)
+		cli := suite.CLIOn(t, backend).Vouching()
 		cli.Sweep(path).Exits(0)
 		w := cli.Watch(path)
 		untouched()
@@ -38,4 +39,14 @@ func TestFolderIsDeletedAndRemade(t *testing.T) {
 	if n := w.Stop().Count(rig.Failed, ""); n > 0 {
 		t.Errorf("%d failures, want none", n)
 	}
+}
+
+func TestSweepSkipsNoEntryWhileItDeletes(t *testing.T) {
+	t.Parallel()
+	cli, dead := rig.NewCLI(t).Vouching(), suite.PIDLine(rig.DeadOwner(t))
+	for i := range 600 { // more than one read of the folder gives
+		suite.Put(t, cli.Path(fmt.Sprint("run/", i, ".pid")), dead)
+	}
+	cli.Sweep("pidfile=~/run").Exits(0)
+	rig.MakeFolder(t, cli.Path("run")).HoldsOnly()
 }

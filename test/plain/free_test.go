@@ -14,7 +14,7 @@ import (
 
 func TestFreeRemovesOnlyADeadOwnersRecord(t *testing.T) {
 	t.Parallel()
-	cli, owner := rig.NewCLI(t), rig.StartOwner(t)
+	cli, owner := rig.NewCLI(t).VouchingOnWindows(), rig.StartOwner(t)
 	lease, pidfile := rig.NewFolder(t).Take("session", owner.Identity), suite.Put(t, cli.Path("run/app.pid"), suite.PIDLine(owner.Identity))
 	records := map[string]string{lease.Path: "prime-agent", pidfile: "pidfile"}
 	for path := range records {
@@ -74,7 +74,7 @@ func TestEveryCommandUnderstandsTheSamePaths(t *testing.T) {
 	} {
 		t.Run(file, func(t *testing.T) {
 			t.Parallel()
-			cli, owner := rig.NewCLI(t), rig.StartOwner(t)
+			cli, owner := rig.NewCLI(t).VouchingOnWindows(), rig.StartOwner(t)
 			path := suite.Put(t, cli.Path(file), fmt.Sprintf(c.content, owner.PID))
 			record := strings.TrimSuffix(path, string(filepath.Separator)+"pid")
 			if rows := cli.Rows(path); len(rows) != 1 || rows[record].Source != c.source || rows[record].Verdict != "alive" {
@@ -95,7 +95,7 @@ func TestEveryCommandUnderstandsTheSamePaths(t *testing.T) {
 
 func TestARecordAsASourceLeavesItsNeighbours(t *testing.T) {
 	t.Parallel()
-	cli, dir, dead := rig.NewCLI(t), rig.NewFolder(t), rig.DeadOwner(t)
+	cli, dir, dead := rig.NewCLI(t).VouchingOnWindows(), rig.NewFolder(t), rig.DeadOwner(t)
 	leases := []rig.Lease{dir.Take("a", dead), dir.Take("b", dead)}
 	pids := []string{suite.Put(t, cli.Path("run/pm2.pid"), suite.PIDLine(dead)), suite.Put(t, cli.Path("run/other.pid"), suite.PIDLine(dead))}
 	suite.Backdate(t, cli.Path("run"), time.Minute)

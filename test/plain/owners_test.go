@@ -30,7 +30,7 @@ command.pid = { line = 3 }
 		for _, last := range []int{0, 1} {
 			t.Run(fmt.Sprint(format, ", owner ", last+1, " stays"), func(t *testing.T) {
 				t.Parallel()
-				cli, owners := rig.NewCLI(t), []*rig.Owner{rig.StartOwner(t), rig.StartOwner(t)}
+				cli, owners := rig.NewCLI(t).VouchingOnWindows(), []*rig.Owner{rig.StartOwner(t), rig.StartOwner(t)}
 				suite.Configure(t, cli, pair+suite.Source(format, "~/run", `grace = "0s"`)+suite.Source("prime-agent", "~/run"))
 				path := suite.Put(t, cli.Path("run/workers.pid"), text(owners[0].Identity, owners[1].Identity))
 				w := cli.Watch()
@@ -48,7 +48,7 @@ command.pid = { line = 3 }
 
 func TestPidfileReadsJSONAndQuotes(t *testing.T) {
 	t.Parallel()
-	cli, live, dead := rig.NewCLI(t), rig.StartOwner(t).PID, rig.DeadOwner(t).PID
+	cli, live, dead := rig.NewCLI(t).VouchingOnWindows(), rig.StartOwner(t).PID, rig.DeadOwner(t).PID
 	var kept, freed []string
 	for i, text := range []string{`{"pid": %d}`, "{\n  \"port\": 1,\n  \"pid\": \"%d\"\n}\n", `"%d"`, "'%d'\n", `{"pid":%d,"hostname":"` + suite.Hostname(t) + `"}`} {
 		kept = append(kept, suite.Put(t, cli.Path(fmt.Sprint("run/live", i, ".pid")), fmt.Sprintf(text, live)))
@@ -108,7 +108,7 @@ func TestExpirySparesTheTornRecordOfAWatchedOwner(t *testing.T) {
 
 func TestUnguardedRecordLetsARestartGoFirst(t *testing.T) {
 	t.Parallel()
-	cli, owner := rig.NewCLI(t), rig.StartOwner(t)
+	cli, owner := rig.NewCLI(t).VouchingOnWindows(), rig.StartOwner(t)
 	path := suite.Put(t, cli.Path("run/a.pid"), suite.PIDLine(owner.Identity))
 	w := cli.Watch("pidfile=~/run")
 	killed := time.Now()

@@ -20,7 +20,7 @@ import (
 
 func TestCheckedInLockIsReportedWithItsWayOut(t *testing.T) {
 	t.Parallel()
-	cli := rig.NewCLI(t)
+	cli := rig.NewCLI(t).VouchingOnWindows()
 	record := fmt.Sprintf(`{"sessionId":"s1","pid":%d,"acquiredAt":1790000000000}`, rig.DeadOwner(t).PID)
 	lock := suite.Put(t, cli.Path(".claude/scheduled_tasks.lock"), record)
 	swept := cli.Sweep().Exits(0).Events()
@@ -38,7 +38,7 @@ func TestCheckedInLockIsReportedWithItsWayOut(t *testing.T) {
 
 func TestNamedSourceRemovesBesideTheDefaultOne(t *testing.T) {
 	t.Parallel()
-	cli := rig.NewCLI(t)
+	cli := rig.NewCLI(t).VouchingOnWindows()
 	suite.Configure(t, cli, "defaults = true"+suite.Source("pidfile", "~/tmp/pids"))
 	path := suite.Put(t, cli.Path("tmp/pids/server.pid"), suite.PIDLine(rig.DeadOwner(t)))
 	suite.WantReclaimed(t, cli.Sweep().Exits(0).Events(), path, suite.ReclaimedMissing)
@@ -80,7 +80,7 @@ func endSessions(t *testing.T, cli *rig.CLI, w *rig.Watch, count int) {
 
 func TestRunningSessionKeepsItsProjectAmongManyShortOnes(t *testing.T) {
 	t.Parallel()
-	cli := rig.NewCLI(t)
+	cli := rig.NewCLI(t).Vouching()
 	suite.Configure(t, cli, suite.ProjectFormats)
 	suite.AgentIn(t, cli, "work", rig.StartOwner(t).Identity)
 	w := cli.Watch()
@@ -103,7 +103,7 @@ func putProject(t *testing.T, cli *rig.CLI, project string, age time.Duration) s
 
 func TestOwedEventOutlastsItsAgentAndNewerProjects(t *testing.T) {
 	t.Parallel()
-	cli, agent := rig.NewCLI(t), rig.StartOwner(t)
+	cli, agent := rig.NewCLI(t).Vouching(), rig.StartOwner(t)
 	suite.Configure(t, cli, suite.ProjectFormats)
 	session := suite.AgentIn(t, cli, "work", agent.Identity)
 	server, path := serverIn(t, cli, "work")
@@ -123,7 +123,7 @@ func TestOwedEventOutlastsItsAgentAndNewerProjects(t *testing.T) {
 
 func TestRememberedProjects(t *testing.T) {
 	t.Parallel()
-	cli, dead := rig.NewCLI(t), rig.DeadOwner(t)
+	cli, dead := rig.NewCLI(t).VouchingOnWindows(), rig.DeadOwner(t)
 	suite.Configure(t, cli, suite.ProjectFormats)
 	record := func(project string) string {
 		return suite.Put(t, cli.Path(project+"/var/run/a.pid"), suite.PIDLine(dead))
@@ -152,7 +152,7 @@ func TestRememberedProjects(t *testing.T) {
 
 func TestBarePathIsRemovedOnlyIfItSaysThatItHoldsAPID(t *testing.T) {
 	t.Parallel()
-	cli, dead := rig.NewCLI(t), rig.DeadOwner(t)
+	cli, dead := rig.NewCLI(t).VouchingOnWindows(), rig.DeadOwner(t)
 	stories := map[string]string{
 		suite.Put(t, cli.Path("st/schema.lock"), suite.PIDLine(dead)):              staleMissing,
 		suite.Put(t, cli.Path("st/lock"), suite.PIDLine(dead)):                     staleMissing,
@@ -172,7 +172,7 @@ func TestBarePathIsRemovedOnlyIfItSaysThatItHoldsAPID(t *testing.T) {
 
 func TestRunWithOtherSourcesKeepsAProjectThatHasATombstone(t *testing.T) {
 	t.Parallel()
-	cli := rig.NewCLI(t)
+	cli := rig.NewCLI(t).VouchingOnWindows()
 	suite.Put(t, cli.Path("owes/tmp/pids/.leasereap-server.pid.owner-exited."+strings.Repeat("0", 32)), suite.PIDLine(rig.DeadOwner(t)))
 	owes, idle := putProject(t, cli, "owes", 100*24*time.Hour), putProject(t, cli, "idle", 100*24*time.Hour)
 	sweepElsewhere(t, cli, "claude-sessions", "claude-scheduler")

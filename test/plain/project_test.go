@@ -17,7 +17,7 @@ func serverIn(t *testing.T, cli *rig.CLI, project string) (server *rig.Owner, pi
 
 func TestProjectsOfASweep(t *testing.T) {
 	t.Parallel()
-	cli, dead := rig.NewCLI(t), rig.DeadOwner(t)
+	cli, dead := rig.NewCLI(t).VouchingOnWindows(), rig.DeadOwner(t)
 	suite.Configure(t, cli, `projects = ["~/src/*"]`+suite.ProjectFormats)
 	agent := suite.AgentIn(t, cli, "work/[id]", dead)
 	server := func(project string) string {
@@ -39,7 +39,7 @@ func TestProjectsOfASweep(t *testing.T) {
 
 func TestWorkingDirectoryDeepInARepository(t *testing.T) {
 	t.Parallel()
-	cli := rig.NewCLI(t)
+	cli := rig.NewCLI(t).VouchingOnWindows()
 	suite.Configure(t, cli, suite.ProjectFormats)
 	rig.MakeFolder(t, cli.Path("repo/.git"))
 	path := suite.Put(t, cli.Path("repo/var/run/a.pid"), suite.PIDLine(rig.DeadOwner(t)))
@@ -50,7 +50,7 @@ func TestWorkingDirectoryDeepInARepository(t *testing.T) {
 
 func TestProjectIsServedFromWhenAnAgentNamesIt(t *testing.T) {
 	t.Parallel()
-	cli, agent := rig.NewCLI(t), rig.StartOwner(t)
+	cli, agent := rig.NewCLI(t).VouchingOnWindows(), rig.StartOwner(t)
 	suite.Configure(t, cli, suite.ProjectFormats)
 	stale := suite.Put(t, cli.Path("work/var/run/stale.pid"), suite.PIDLine(rig.DeadOwner(t)))
 	server, live := serverIn(t, cli, "work")
@@ -81,7 +81,7 @@ func TestConfigSaysWhetherTheDefaultsApply(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			cli, dead := rig.NewCLI(t), rig.DeadOwner(t)
+			cli, dead := rig.NewCLI(t).VouchingOnWindows(), rig.DeadOwner(t)
 			suite.Configure(t, cli, c.config)
 			goes := map[string]bool{
 				suite.Put(t, cli.Path("run/a.pid"), suite.PIDLine(dead)):                                        c.own,
@@ -114,7 +114,7 @@ func TestMistakesInTheTopLevelKeys(t *testing.T) {
 
 func TestPidfilePatternsWorkOrSayWhyNot(t *testing.T) {
 	t.Parallel()
-	cli, dead := rig.NewCLI(t), suite.PIDLine(rig.DeadOwner(t))
+	cli, dead := rig.NewCLI(t).VouchingOnWindows(), suite.PIDLine(rig.DeadOwner(t))
 	lock, version := suite.Put(t, cli.Path("run/lock.web"), dead), suite.Put(t, cli.Path("run/VERSION"), dead)
 	port := suite.Put(t, cli.Path("run/app.port"), dead)
 	for _, pattern := range []string{"*", "*.*", "app.*"} {
@@ -133,7 +133,7 @@ func TestPidfilePatternsWorkOrSayWhyNot(t *testing.T) {
 
 func TestABareNameIsAFormatAndADottedOneAFolder(t *testing.T) {
 	t.Parallel()
-	cli, dead := rig.NewCLI(t), rig.DeadOwner(t)
+	cli, dead := rig.NewCLI(t).VouchingOnWindows(), rig.DeadOwner(t)
 	server, lease := suite.Put(t, cli.Path("tmp/pids/server.pid"), suite.PIDLine(dead)), rig.MakeFolder(t, cli.Path("rails")).Take("a", dead)
 	suite.WantReclaimed(t, cli.Sweep("./rails").Exits(0).Events(), lease.Path, suite.ReclaimedMissing)
 	suite.WantKept(t, server)

@@ -46,7 +46,7 @@ func TestRefusalsHoldUnderAnyPattern(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			cli, config := rig.NewCLI(t), catchAll
+			cli, config := rig.NewCLI(t).VouchingOnWindows(), catchAll
 			for _, path := range c.paths {
 				config += suite.Source(c.format, path, `action = "remove"`, `contents = "any"`, `expire_unknown_after = "1s"`)
 			}
@@ -77,7 +77,7 @@ func TestRefusalsHoldUnderAnyPattern(t *testing.T) {
 
 func TestRefusalsSpareSimilarNames(t *testing.T) {
 	t.Parallel()
-	cli, dead, config := rig.NewCLI(t), suite.PIDLine(rig.DeadOwner(t)), catchAll
+	cli, dead, config := rig.NewCLI(t).VouchingOnWindows(), suite.PIDLine(rig.DeadOwner(t)), catchAll
 	suite.Put(t, cli.Path("mysql/ibdata1"), "")
 	var paths []string
 	for _, name := range []string{
@@ -114,7 +114,7 @@ func TestRefusalOfAPIDFileInAMySQLDataFolder(t *testing.T) {
 
 func TestRefusalsSeeTheWholePathInsideAFolder(t *testing.T) {
 	t.Parallel()
-	cli, dead := rig.NewCLI(t), suite.PIDLine(rig.DeadOwner(t))
+	cli, dead := rig.NewCLI(t).VouchingOnWindows(), suite.PIDLine(rig.DeadOwner(t))
 	suite.Configure(t, cli, catchAll+suite.Source("folders", "~/.gradle", `contents = "any"`)+suite.Source("folders", "~/data", `contents = "any"`))
 	refused := []string{suite.Put(t, cli.Path(".gradle/caches/journal.lock"), ""), suite.Put(t, cli.Path("data/db/mysql/box.pid"), dead)}
 	suite.Put(t, cli.Path("data/db/mysql/ibdata1"), "")

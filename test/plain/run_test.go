@@ -42,7 +42,7 @@ func TestRunClearsWhatItsCommandLeaves(t *testing.T) {
 
 func TestScenario12RunClearsAPidFileBeforeAnExclusiveCreate(t *testing.T) {
 	t.Parallel()
-	cli, daemon := rig.NewCLI(t), rig.NewCLI(t)
+	cli, daemon := rig.NewCLI(t).VouchingOnWindows(), rig.NewCLI(t).VouchingOnWindows()
 	path := suite.Put(t, cli.Path("run/app.pid"), suite.PIDLine(rig.DeadOwner(t)))
 	suite.Backdate(t, path, 24*time.Hour)
 	daemon.Program = suite.HelperCommand("pidfile=" + path)

@@ -78,7 +78,7 @@ func TestScanFindsRecordsAndItsConfigWatchesThem(t *testing.T) {
 		records["profile/lock"] = "->127.0.1.1:+<pid>"
 		records[".#notes.txt"] = "->me@<host>.<pid>:1790000000"
 	}
-	cli, owner, dir := rig.NewCLI(t), rig.StartOwner(t), rig.TempDir(t)
+	cli, owner, dir := rig.NewCLI(t).VouchingOnWindows(), rig.StartOwner(t), rig.TempDir(t)
 	fill := strings.NewReplacer("<pid>", fmt.Sprint(owner.PID), "<host>", suite.Hostname(t)).Replace
 	var paths []string
 	for name, content := range records {
@@ -238,7 +238,7 @@ func TestScanTakesNoSecretForAHost(t *testing.T) {
 
 func TestScanNamesAPresetThatIsOff(t *testing.T) {
 	t.Parallel()
-	cli := rig.NewCLI(t)
+	cli := rig.NewCLI(t).VouchingOnWindows()
 	suite.Configure(t, cli, suite.Source("pidfile", "~/elsewhere"))
 	path := suite.Put(t, cli.Path(".pm2/pids/app-0.pid"), suite.PIDLine(rig.DeadOwner(t)))
 	suite.WantText(t, cli.Run(suite.Judged(cli, "scan", "--json", filepath.Dir(path))...).Exits(0).Stdout, `"source":"pm2"`)

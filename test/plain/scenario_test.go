@@ -13,7 +13,7 @@ import (
 
 func TestScenario05ActiveStateOfAKilledAgent(t *testing.T) {
 	t.Parallel()
-	cli, owner := rig.NewCLI(t), rig.StartOwner(t)
+	cli, owner := rig.NewCLI(t).Vouching(), rig.StartOwner(t)
 	path := cli.Path(".git/entire-sessions/s.json")
 	writeEntire(t, path, owner.Identity)
 	w := cli.Watch()
@@ -108,7 +108,7 @@ func TestScenario20DaemonForgetsToRelease(t *testing.T) {
 func TestScenario25OwnerOnAnotherLoginNode(t *testing.T) {
 	t.Parallel()
 	notOnWindows(t, "Chromium has no such lock there")
-	cli := rig.NewCLI(t)
+	cli := rig.NewCLI(t).VouchingOnWindows()
 	cli.PidSpace = ""
 	path := suite.PutLink(t, cli.Path("profile/SingletonLock"), fmt.Sprint("login-node-2-", rig.DeadOwner(t).PID))
 	suite.WantStory(t, cli.Sweep("chromium=~/profile").Exits(0).Events(), path, "lease-unknown other-host")
@@ -133,7 +133,7 @@ func TestScenario28PIDRewrittenAfterAFork(t *testing.T) {
 
 func TestScenario32PostmasterPID(t *testing.T) {
 	t.Parallel()
-	cli := rig.NewCLI(t)
+	cli := rig.NewCLI(t).VouchingOnWindows()
 	path := suite.Put(t, cli.Path("pg/postmaster.pid"), suite.PIDLine(rig.DeadOwner(t))+"/var/lib/pg\n1893553445\n5432\n")
 	defer rig.Untouched(t, cli.Home)()
 	for _, place := range []string{path, filepath.Dir(path)} {

@@ -76,8 +76,11 @@ var scriptCommands = map[string]func(s script, args []string){
 		}
 	},
 	"live": func(s script, args []string) { s.Setenv(args[0], strconv.Itoa(rig.StartOwner(s.t).PID)) },
-	"dead": func(s script, args []string) { s.Setenv(args[0], strconv.Itoa(rig.DeadOwner(s.t).PID)) },
-	"put":  func(s script, args []string) { suite.Put(s.t, s.MkAbs(args[0]), linesOf(args[1:])) },
+	"dead": func(s script, args []string) {
+		s.cli.VouchingOnWindows()
+		s.Setenv(args[0], strconv.Itoa(rig.DeadOwner(s.t).PID))
+	},
+	"put": func(s script, args []string) { suite.Put(s.t, s.MkAbs(args[0]), linesOf(args[1:])) },
 	"holds": func(s script, args []string) {
 		if got := s.ReadFile(args[0]); got != linesOf(args[1:]) {
 			s.Fatalf("it holds %q", got)

@@ -198,3 +198,20 @@ func TestServiceReportsAFailingManager(t *testing.T) {
 		suite.WantText(t, cli.Run("service", verb, "--manager", "systemd").Exits(1).Stderr, "systemctl --user", "exit status 5")
 	}
 }
+
+func TestUnderLaunchd(t *testing.T) {
+	t.Parallel()
+	cli := rig.NewCLI(t)
+	cli.Env = []string{"XPC_SERVICE_NAME=leasereap"}
+	suite.Configure(t, cli, "misspelt = 1")
+	suite.WantText(t, cli.Run("watch").Exits(0).Stderr, "misspelt") // any other code has it started again
+
+	suite.Configure(t, cli, `projects = ["~/Desktop/named"]`+"\n"+suite.ProjectFormats)
+	for project, served := range map[string]bool{"work": true, "Documents/work": false, "Desktop/named": true} {
+		suite.AgentIn(t, cli, project, rig.StartOwner(t).Identity)
+		path := suite.Put(t, cli.Path(project+"/var/run/a.pid"), suite.PIDLine(rig.DeadOwner(t)))
+		if got := cli.Sweep().Exits(0).Events().Count("", path) > 0; got != served {
+			t.Errorf("%s is served: %v", project, got)
+		}
+	}
+}

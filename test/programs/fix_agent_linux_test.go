@@ -88,7 +88,7 @@ func TestAgentOrphansAreNamedByFix(t *testing.T) {
 }
 
 func TestAgentDaemonsAndNohupJobsAreNoOrphans(t *testing.T) {
-	for name, run := range map[string]string{"daemon": "setsid -f node server.js | cat", "nohup": "(nohup node server.js >log 2>&1 &)"} {
+	for name, run := range map[string]string{"daemon": "setsid -f node server.js | cat", "nohup": "(nohup node server.js >log 2>&1 &); setsid -w sh -c 'nohup sleep 99 | cat >log &'"} {
 		t.Run(name, func(t *testing.T) {
 			onWorkstation(t, realProgram{run: run, ask: fetch + "3000", answer: "hello", files: map[string]string{"server.js": nodeServer}}, func(ws *workstation) {
 				ws.start()

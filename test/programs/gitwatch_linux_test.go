@@ -379,3 +379,21 @@ func TestGitProjectsAreFoundAndRemembered(t *testing.T) {
 	r.release()
 	r.wantFreed(git.Pid)
 }
+
+// On Android an app sees only its own processes, has no pidfd, and may not read /data/data.
+func TestGitIsCuredAsOnTermux(t *testing.T) {
+	rig.Isolate(t, func() {
+		r := newHeldRepository(t)
+		rig.HidePIDs(t)
+		r.cli.Sandbox, r.cli.Backend = rig.Sandbox{UID: rig.User}, "poll"
+		r.sh.Sandbox = r.cli.Sandbox
+		r.cli.Sandbox.Give(t, r.cli.Home)
+		r.watch()
+		git := r.hold("cd repo; exec git add f")
+		rig.Eventually(t, "the sidecar to hold the lock's inode", func() bool { return suite.HasOpen(r.w.PID(), r.lock) })
+		suite.AwaitQuiet(t, r.w.PID())
+		killAll(git)
+		r.release()
+		r.wantFreed(git.Pid)
+	})
+}

@@ -64,6 +64,8 @@ packages=$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.Dir}}{{end}}' ${PA
 skip=ReparsePoint
 # and it refuses the placeholder that SQLite reserves with VirtualAlloc2.
 skip="$skip|^TestCodev|^TestDeclaredRowFormat$|^TestCompositeKey|^TestPresets$/^(codev|openclaw-lease)"
+# It does not tell who has a port, and is too slow to poll hundreds of projects.
+skip="$skip|^TestFixNamesWhoHasAPort$|^TestRunningSessionKeeps|^TestOwedEventOutlasts"
 status=0
 while read -r dir; do
 	name=${dir#"$PWD"/}

@@ -135,3 +135,15 @@ func TestPollingCostsNothingForUnrelatedFiles(t *testing.T) {
 	}
 	suite.CatchUpWithPIDFile(t, w, dir)
 }
+
+func TestAncestorThatWeCanNeitherReadNorRenameCausesNoPolling(t *testing.T) {
+	t.Parallel()
+	rig.Need(t, rig.Root)
+	cli := rig.NewCLI(t)
+	data := cli.Home
+	cli.Home, cli.Sandbox = rig.MakeFolder(t, cli.Path("data/app/home")).Path, rig.Sandbox{UID: rig.User}
+	cli.Sandbox.Give(t, data+"/data/app")
+	cli.Sandbox.Give(t, cli.Temp)
+	rig.Must(t, os.Chmod(data+"/data", 0o711))
+	suite.AwaitQuiet(t, cli.Watch("--poll-interval", "1ms").PID())
+}

@@ -29,7 +29,7 @@ type Details struct {
 	// a nohup job goes to a file, or nowhere.
 	Attached bool
 	// Abandoned is set for a process of our user's that a killed program has left running: it, or a
-	// process above it in its job, is an Orphan that is Attached and not Detached.
+	// process above it in its job, is an Orphan that is Attached, not Detached and not under nohup.
 	Abandoned bool
 }
 
@@ -70,7 +70,7 @@ func IsAbandoned(p Info) bool {
 		return false
 	}
 	if isOrphan(p) {
-		return isAttached(p.PID) && userOf(p.PID) == userOf(os.Getpid())
+		return isAttached(p.PID) && !ignoresHangup(p.PID) && userOf(p.PID) == userOf(os.Getpid())
 	}
 	return p.Parent > 1 && inSameJob(p.PID, p.Parent) && IsAbandoned(Inspect(p.Parent))
 }

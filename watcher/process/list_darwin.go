@@ -1,6 +1,8 @@
 package process
 
 import (
+	"cmp"
+	"slices"
 	"strconv"
 
 	gopsutil "github.com/shirou/gopsutil/v4/process"
@@ -9,14 +11,20 @@ import (
 
 func of(pid int) *gopsutil.Process { return &gopsutil.Process{Pid: int32(pid)} }
 
-// PIDs lists the processes that we can see.
+// PIDs lists the processes that we can see, the newest first.
 func PIDs() (pids []int) {
-	all, _ := gopsutil.Pids()
-	for _, pid := range all {
-		pids = append(pids, int(pid))
+	all, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
+	slices.SortFunc(all, func(a, b unix.KinfoProc) int {
+		return cmp.Compare(b.Proc.P_starttime.Nano(), a.Proc.P_starttime.Nano())
+	})
+	for i := range all {
+		pids = append(pids, int(all[i].Proc.P_pid))
 	}
 	return pids
 }
+
+// NewestFirst yields every process.
+func NewestFirst(yield func(pid int) bool) { slices.Values(PIDs())(yield) }
 
 // Args returns a process's command line.
 func Args(pid int) []string {
@@ -30,9 +38,6 @@ func Environ(pid int) []string {
 	return environment
 }
 
-// Cwd returns a process's working directory.
-func Cwd(pid int) (string, error) { return of(pid).Cwd() }
-
 // userOf returns a process's effective uid, or "".
 func userOf(pid int) string {
 	k, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
@@ -40,4 +45,9 @@ func userOf(pid int) string {
 		return ""
 	}
 	return strconv.Itoa(int(k.Eproc.Ucred.Uid))
+}
+
+func ignoresHangup(pid int) bool {
+	k, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	return err == nil && k.Proc.P_sigignore&1 != 0 // the bit of signal 1
 }

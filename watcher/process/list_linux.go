@@ -114,3 +114,10 @@ func split(list string) []string {
 	}
 	return strings.Split(strings.TrimRight(list, "\x00"), "\x00")
 }
+
+func ignoresHangup(pid int) bool {
+	var ignored uint64
+	_, line, _ := strings.Cut(read(pid, "status"), "\nSigIgn:")
+	_, _ = fmt.Sscanf(line, "%x", &ignored)
+	return ignored&1 != 0 // the bit of signal 1
+}

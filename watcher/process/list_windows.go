@@ -45,7 +45,8 @@ func Cwd(pid int) (string, error) {
 // parameters is a 64-bit RTL_USER_PROCESS_PARAMETERS. That of x/sys has pointers, which must
 // not hold another process's addresses.
 type parameters struct {
-	_               [0x38]byte
+	_               [0x28]byte
+	stdout, _       windows.Handle
 	cwd             remoteString
 	_               [0x28]byte
 	commandLine     remoteString
@@ -59,21 +60,21 @@ type remoteString struct {
 	address uintptr
 }
 
-// readParameter reads one of the UTF-16 strings that a process keeps in its own memory.
-func readParameter(pid int, find func(*parameters) (address, size uintptr)) (string, error) {
-	h, err := windows.OpenProcess(windows.PROCESS_QUERY_LIMITED_INFORMATION|windows.PROCESS_VM_READ, false, uint32(pid))
+// openParameters returns a handle with that access too, which the caller closes.
+func openParameters(pid int, access uint32) (h windows.Handle, p parameters, err error) {
+	h, err = windows.OpenProcess(windows.PROCESS_QUERY_LIMITED_INFORMATION|windows.PROCESS_VM_READ|access, false, uint32(pid))
 	if err != nil {
-		return "", err
+		return 0, p, err
 	}
-	defer windows.CloseHandle(h) //nolint:errcheck // the handle is ours
 	var is32Bit bool
-	if windows.IsWow64Process(h, &is32Bit) != nil || is32Bit { // it updates another copy
-		return "", errors.ErrUnsupported
-	}
 	var basic [6]uintptr // PROCESS_BASIC_INFORMATION, whose second word is the PEB's address
 	var address uintptr
-	var p parameters
-	err = windows.NtQueryInformationProcess(h, windows.ProcessBasicInformation, unsafe.Pointer(&basic), uint32(unsafe.Sizeof(basic)), nil)
+	if windows.IsWow64Process(h, &is32Bit) != nil || is32Bit { // it updates another copy
+		err = errors.ErrUnsupported
+	}
+	if err == nil {
+		err = windows.NtQueryInformationProcess(h, windows.ProcessBasicInformation, unsafe.Pointer(&basic), uint32(unsafe.Sizeof(basic)), nil)
+	}
 	if err == nil {
 		err = readMemory(h, basic[1]+unsafe.Offsetof(windows.PEB{}.ProcessParameters), &address)
 	}
@@ -81,8 +82,18 @@ func readParameter(pid int, find func(*parameters) (address, size uintptr)) (str
 		err = readMemory(h, address, &p)
 	}
 	if err != nil {
+		_ = windows.CloseHandle(h)
+	}
+	return h, p, err
+}
+
+// readParameter reads one of the UTF-16 strings that a process keeps in its own memory.
+func readParameter(pid int, find func(*parameters) (address, size uintptr)) (string, error) {
+	h, p, err := openParameters(pid, 0)
+	if err != nil {
 		return "", err
 	}
+	defer windows.CloseHandle(h) //nolint:errcheck // the handle is ours
 	address, size := find(&p)
 	text := make([]uint16, min(size, 1<<20)/2+1)
 	err = windows.ReadProcessMemory(h, address, (*byte)(unsafe.Pointer(&text[0])), uintptr(2*(len(text)-1)), nil)
@@ -111,3 +122,6 @@ func userOf(pid int) string {
 	}
 	return user.User.Sid.String()
 }
+
+// Program returns the path of a process's executable, where that tells more than its name.
+func Program(int) string { return "" }

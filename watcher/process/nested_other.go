@@ -25,8 +25,5 @@ func NamespaceOf(int, string) string { return "" }
 // MayHaveOuterProc reports whether a process's /proc is another namespace's. Only Linux has any.
 func MayHaveOuterProc(int, int) bool { return false }
 
-// Program returns the path of a process's executable, where that tells more than its name.
-func Program(int) string { return "" }
-
 // Root returns the prefix under which we reach the paths that a process sees.
 func Root(int) string { return "" }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -13,9 +12,6 @@ import (
 
 	"golang.org/x/sys/unix"
 )
-
-// SeesOpenFiles is whether OpenFiles can find anything on this OS.
-const SeesOpenFiles = true
 
 // OpenFiles is one pass over what /proc shows of open files and locks.
 type OpenFiles struct {
@@ -51,7 +47,7 @@ func (o *OpenFiles) readDescriptors(pid int) error {
 			return err
 		}
 		fd, _ := strconv.Atoi(number)
-		name := path.Base(target)
+		name := filepath.Base(target)
 		o.byName[name] = append(o.byName[name], FileUser{PID: pid, Descriptor: fd})
 	}
 	return err
@@ -75,9 +71,9 @@ func readLockTakers() map[FileID][]int {
 	return takers
 }
 
-// Users returns those who still have open the file with this last name and id.
-func (o *OpenFiles) Users(name string, id FileID) (users []FileUser) {
-	for _, u := range o.byName[name] {
+// Users returns those who still have open the file with this id. Of its path, the last name is enough.
+func (o *OpenFiles) Users(path string, id FileID) (users []FileUser) {
+	for _, u := range o.byName[filepath.Base(path)] {
 		var st unix.Stat_t
 		if unix.Stat(fmt.Sprintf("/proc/%d/fd/%d", u.PID, u.Descriptor), &st) == nil && id == (FileID{st.Dev, st.Ino}) {
 			details := read(u.PID, "fdinfo/"+strconv.Itoa(u.Descriptor))
@@ -98,14 +94,14 @@ func (o *OpenFiles) Users(name string, id FileID) (users []FileUser) {
 	return users
 }
 
-// OpenFlags returns the flags of each descriptor with which a process has a file open.
-func OpenFlags(pid int, name string, id FileID) (all []int) {
+// HasOpenToUpdate reports whether a process has a file open with both O_RDWR and O_CLOEXEC.
+func HasOpenToUpdate(pid int, name string, id FileID) bool {
 	o := &OpenFiles{byName: map[string][]FileUser{}}
 	_ = o.readDescriptors(pid)
-	for _, u := range o.Users(name, id) {
-		all = append(all, flagsIn(read(pid, "fdinfo/"+strconv.Itoa(u.Descriptor))))
-	}
-	return all
+	return slices.ContainsFunc(o.Users(name, id), func(u FileUser) bool {
+		flags := flagsIn(read(pid, "fdinfo/"+strconv.Itoa(u.Descriptor)))
+		return flags&unix.O_ACCMODE == unix.O_RDWR && flags&unix.O_CLOEXEC != 0
+	})
 }
 
 // flagsIn reads a descriptor's fdinfo.

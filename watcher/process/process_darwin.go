@@ -37,7 +37,7 @@ func Inspect(pid int) Info {
 func Here() (Machine, error) {
 	host, _ := os.Hostname()
 	boot, _ := unix.Sysctl("kern.bootsessionuuid") // kern.boottime moves with the clock
-	return Machine{Host: host, Boot: boot}, nil
+	return Machine{Host: host, Boot: boot, ID: hardwareID()}, nil
 }
 
 // Now reads the clocks. Starts are wall times here, so there is nothing to read.

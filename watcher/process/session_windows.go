@@ -6,4 +6,7 @@ func wasAdopted(_, _ int) bool { return false }
 
 func leadsSession(int) bool { return false }
 
-func inSameJob(int, int) bool { return false }
+// inSameJob goes by the child's stdout, which a daemon does not keep.
+func inSameJob(child, _ int) bool { return isAttached(child) }
+
+func ignoresHangup(int) bool { return false }

@@ -4,9 +4,7 @@ package dirfd
 
 import (
 	"errors"
-	"io"
 	"io/fs"
-	"iter"
 	"os"
 	"time"
 
@@ -83,33 +81,6 @@ func (d *Dir) Close() { unix.Close(d.fd) }
 
 // MayStayOpen is false if d has one of the descriptors that have to stay free.
 func (d *Dir) MayStayOpen() bool { return d.fd < process.LastingDescriptors() }
-
-// Names yields the names in d, and then an error if the listing was cut short.
-func (d *Dir) Names() iter.Seq2[string, error] {
-	return func(yield func(string, error) bool) {
-		if _, err := unix.Seek(d.fd, 0, io.SeekStart); err != nil {
-			yield("", os.NewSyscallError("lseek", err))
-			return
-		}
-		buf := make([]byte, 8192)
-		var names []string
-		for {
-			n, err := unix.ReadDirent(d.fd, buf)
-			if err != nil {
-				yield("", os.NewSyscallError("readdir", err))
-			}
-			if n <= 0 {
-				return
-			}
-			_, _, names = unix.ParseDirent(buf[:n], -1, names[:0])
-			for _, name := range names {
-				if !yield(name, nil) {
-					return
-				}
-			}
-		}
-	}
-}
 
 // Info describes d itself.
 func (d *Dir) Info() (Info, error) {

@@ -2,8 +2,6 @@ package dirfd
 
 import (
 	"encoding/binary"
-	"errors"
-	"io"
 	"iter"
 	"os"
 	"path/filepath"
@@ -62,20 +60,7 @@ func (d *Dir) Names() iter.Seq2[string, error] {
 			yield("", os.NewSyscallError("readdir", err))
 			return
 		}
-		dir := os.NewFile(uintptr(h), ".")
-		defer dir.Close()
-		for err == nil {
-			var names []string
-			names, err = dir.Readdirnames(256)
-			for _, name := range names {
-				if !yield(name, nil) {
-					return
-				}
-			}
-		}
-		if !errors.Is(err, io.EOF) {
-			yield("", err)
-		}
+		yieldNames(os.NewFile(uintptr(h), "."), yield)
 	}
 }
 

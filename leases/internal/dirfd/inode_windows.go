@@ -1,5 +1,3 @@
-//go:build !linux
-
 package dirfd
 
 import (
@@ -7,7 +5,7 @@ import (
 	"os"
 )
 
-// HoldInode needs Linux's O_PATH.
+// HoldInode fails, as any handle could get in a program's way.
 func (*Dir) HoldInode(string) (*os.File, Info, error) { return nil, Info{}, errors.ErrUnsupported }
 
 // InUpperLayer is false, as there are no overlays here.

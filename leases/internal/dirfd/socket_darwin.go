@@ -1,18 +1,25 @@
 package dirfd
 
 import (
-	"strings"
+	"crypto/rand"
+	"os"
+	"path/filepath"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
-// socketAddress may be too long for an address, and the connection then fails unrefused.
+// maxAddress is the longest path that Go puts into a socket's address here.
+const maxAddress = 103
+
+// socketAddress reaches a socket with a longer path through a link in the temporary folder.
 func (*Dir) socketAddress(path, name string) (address string, release func(), err error) {
-	if strings.HasPrefix(path, "/private/var/") || strings.HasPrefix(path, "/private/tmp/") {
-		path = strings.TrimPrefix(path, "/private") // the shorter spelling, which its server may have needed
+	path = filepath.Join(path, name)
+	if len(path) <= maxAddress {
+		return path, func() {}, nil
 	}
-	return path + "/" + name, func() {}, nil
+	link := filepath.Join(os.TempDir(), ".lr"+rand.Text()[:12])
+	return link, func() { _ = os.Remove(link) }, os.Symlink(path, link)
 }
 
 func newSocket() (int, error) {

@@ -43,3 +43,9 @@ func (*Dir) OnOverlay() bool { return false }
 func (*Dir) OnRootMount() bool { return false }
 
 func openWithoutLinks(string, int) (int, error) { return -1, errors.ErrUnsupported }
+
+// withoutAccess opens a file only to refer to it.
+const withoutAccess = unix.O_EVTONLY | unix.O_NONBLOCK
+
+// InUpperLayer is false, as there are no overlays here.
+func InUpperLayer(string) bool { return false }

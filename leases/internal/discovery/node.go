@@ -201,6 +201,7 @@ func (n *node) look(preferred bool) (found findings) {
 		n.d.options.Failed(location.String(), location.Source.Label(nil), err)
 	}
 	n.failing, found.poll = err != nil, found.poll || err != nil
+	found.poll = found.poll && !errors.Is(err, source.ErrClosed) // the safety pass asks again
 	return found
 }
 

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/leasereap/leasereap/leases/internal/dirfd"
+	"github.com/leasereap/leasereap/leases/system"
 )
 
 // ownFolders are those of a git directory in which git takes locks. A bare repository
@@ -78,7 +79,8 @@ func Directory(dotGit string) (string, bool) {
 		return dotGit, err == nil
 	}
 	folder, _ := dirfd.Resolve(filepath.Dir(dotGit)) // the file may hold a relative path
-	return pointer("", folder, filepath.Base(dotGit), "gitdir:")
+	target, ok := pointer("", folder, filepath.Base(dotGit), "gitdir:")
+	return target, ok && (!system.WouldPrompt(target) || system.WouldPrompt(folder))
 }
 
 func commonOf(own string) string {

@@ -1,11 +1,10 @@
+//go:build unix
+
 package git
 
 import (
 	"path/filepath"
-	"slices"
 	"strings"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/leasereap/leasereap/watcher/process"
 )
@@ -16,7 +15,6 @@ import (
 // Only its maker opens a lock for both reading and writing. libgit2 and JGit open theirs
 // write-only, and may live on long after they have dropped one.
 func FindMaker(name string, id process.FileID, stillThere func() bool) (maker Maker, found bool) {
-	asMakerDoes := func(flags int) bool { return flags&unix.O_ACCMODE == unix.O_RDWR && flags&unix.O_CLOEXEC != 0 }
 	tried := 0
 	for pid := range process.NewestFirst {
 		tried++
@@ -24,7 +22,7 @@ func FindMaker(name string, id process.FileID, stillThere func() bool) (maker Ma
 			break
 		}
 		git, ok := runningGit(pid)
-		if !ok || !slices.ContainsFunc(process.OpenFlags(pid, name, id), asMakerDoes) {
+		if !ok || !process.HasOpenToUpdate(pid, name, id) {
 			continue
 		}
 		maker = Maker{Gits: []process.Identity{git.Identity}, invocation: process.InvocationOf(pid)}

@@ -2,5 +2,7 @@
 
 package notify
 
-// Mounts never calls back: only Linux tells of mounts.
-func Mounts(func()) (cancel func(), ok bool) { return func() {}, false }
+import "runtime"
+
+// Mounts never calls back: only Linux tells of mounts. On macOS, each watch notices one by itself.
+func Mounts(func()) (cancel func(), ok bool) { return func() {}, runtime.GOOS == "darwin" }

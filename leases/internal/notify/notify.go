@@ -1,8 +1,7 @@
 // Package notify tells when a folder changes. An event is only a reason to look.
 //
-// Linux has inotify, and Windows a watch on a source's own folder. Where Watch
-// fails, the caller polls. On macOS it always does: kqueue needs a descriptor for
-// each file, and FSEvents needs cgo.
+// Linux has inotify. macOS and Windows have fsnotify, for the folders where that is cheap and
+// disturbs nobody. Where Watch fails, the caller polls.
 package notify
 
 // Interest is what a watch wants to hear of.

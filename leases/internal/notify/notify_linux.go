@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"syscall"
@@ -95,6 +96,9 @@ func (n *Notifier) Watch(dir string, interest Interest, name string, handle Hand
 	w.folder.beginning--
 	n.mu.Unlock()
 	switch {
+	case errors.Is(err, unix.EACCES) && cannotChange(dir, interest):
+		n.cancel(w)
+		return func() {}, nil
 	case interest != Contents || errors.Is(err, unix.ENOENT):
 	case err != nil:
 		n.refused(fmt.Errorf("cannot watch %s: %w", dir, err))
@@ -106,6 +110,15 @@ func (n *Notifier) Watch(dir string, interest Interest, name string, handle Hand
 		return nil, err
 	}
 	return func() { n.cancel(w) }, nil
+}
+
+// cannotChange reports whether our user could not cause what a watch on the way to a path is for.
+// Such a folder, as /data/data is on Android, is left to the safety pass if we may not read it.
+func cannotChange(dir string, interest Interest) bool {
+	if interest == Itself {
+		dir = filepath.Dir(dir)
+	}
+	return interest <= Names && unix.Access(dir, unix.W_OK) != nil
 }
 
 // begin gives the watch to the kernel, or else has its folder polled.

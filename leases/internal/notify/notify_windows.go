@@ -1,58 +1,40 @@
 package notify
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
+	"path/filepath"
 	"sync"
-	"unsafe"
+	"time"
 
-	"golang.org/x/sys/windows"
+	"github.com/fsnotify/fsnotify"
 
 	"github.com/leasereap/leasereap/leases/internal/dirfd"
 )
 
-// We call ReadDirectoryChanges directly because fsnotify, as of 1.10.1, can hang in
-// Close, and can close a handle twice when a watch ends while its folder changes.
-const changeFilter = windows.FILE_NOTIFY_CHANGE_FILE_NAME | windows.FILE_NOTIFY_CHANGE_DIR_NAME | windows.FILE_NOTIFY_CHANGE_LAST_WRITE
+// Each watch has an fsnotify watcher of its own. As of 1.10.1, Remove can close a handle twice,
+// and Add can hang if it meets Close, so neither may happen to a watcher.
 
-// A watch on a share that stops answering would hold up every other watch, and
-// Close. Such a folder is polled in any case.
+// A watch on a share that stops answering would hang. Such a folder is polled in any case.
 var errRemote = errors.New("it is on a network filesystem")
 
-// Notifier shares one completion port among its watches.
+// closeTime is how long we wait for fsnotify's Close, which hangs if it meets an error.
+const closeTime = time.Second
+
+// Notifier ends its watchers.
 type Notifier struct {
-	port    windows.Handle
-	err     error // why there is no port
 	refused func(error)
-	running sync.WaitGroup
-
-	mu sync.Mutex
-	// The system writes to a watch until its last read completes, which may be after
-	// it is cancelled. So it stays here, and counts in reads, for that long.
-	watches map[*windows.Overlapped]*watch
-	reads   sync.WaitGroup
-	closed  bool
-}
-
-type watch struct {
-	overlapped windows.Overlapped
-	buffer     [64 << 10]byte // changes beyond this cost a listing of the folder
-	handle     Handler
-
-	mu     sync.Mutex
-	folder windows.Handle // 0 once the watch has ended
+	// atClose runs a function at Close, unless stop is called first.
+	atClose func(func()) (stop func() bool)
+	close   func()
 }
 
 // New returns a Notifier. refused hears of each watch that the system turns down.
 func New(refused func(error)) *Notifier {
-	port, err := windows.CreateIoCompletionPort(windows.InvalidHandle, 0, 0, 0)
-	n := &Notifier{port: port, err: os.NewSyscallError("CreateIoCompletionPort", err), refused: refused, watches: map[*windows.Overlapped]*watch{}}
-	if err == nil {
-		n.running.Go(n.run)
-	}
-	return n
+	ctx, cancel := context.WithCancel(context.Background())
+	return &Notifier{refused, func(end func()) func() bool { return context.AfterFunc(ctx, end) }, cancel}
 }
 
 // Watch serves only Contents. A watch keeps a handle on its folder, which on a
@@ -61,144 +43,64 @@ func (n *Notifier) Watch(dir string, interest Interest, _ string, handle Handler
 	if interest != Contents {
 		return nil, errors.ErrUnsupported
 	}
-	w := &watch{handle: handle}
-	if err := n.start(w, dir); err != nil {
+	watcher, err := newWatcher(dir)
+	if err != nil {
 		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, errRemote) {
 			n.refused(fmt.Errorf("cannot watch %s: %w", dir, err))
 		}
 		return nil, err
 	}
-	return w.end, nil
+	go passOn(watcher, filepath.Clean(dir), handle)
+	end := sync.OnceFunc(func() {
+		closed := make(chan error, 1)
+		go func() { closed <- watcher.Close() }()
+		select {
+		case <-closed:
+		case <-time.After(closeTime):
+		}
+	})
+	stop := n.atClose(end)
+	return func() { stop(); end() }, nil
 }
 
-func (n *Notifier) start(w *watch, dir string) error {
-	if n.err != nil {
-		return n.err
-	}
-	folder, err := dirfd.Open(dir) // unlike CreateFile, it counts a folder that is being deleted as missing
+func newWatcher(dir string) (*fsnotify.Watcher, error) {
+	folder, err := dirfd.Open(dir) // unlike fsnotify, it counts a folder that is being deleted as missing
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer folder.Close()
 	if folder.Remote() {
-		return errRemote
+		return nil, errRemote
 	}
-	path, err := windows.UTF16PtrFromString(dir)
-	if err != nil {
-		return err
+	watcher, err := fsnotify.NewWatcher()
+	if err == nil {
+		if err = watcher.Add(dir); err != nil {
+			_ = watcher.Close()
+		}
 	}
-	w.folder, err = windows.CreateFile(path, windows.FILE_LIST_DIRECTORY, windows.FILE_SHARE_READ|windows.FILE_SHARE_WRITE|windows.FILE_SHARE_DELETE,
-		nil, windows.OPEN_EXISTING, windows.FILE_FLAG_BACKUP_SEMANTICS|windows.FILE_FLAG_OVERLAPPED, 0)
-	if err != nil {
-		return os.NewSyscallError("CreateFile", err)
-	}
-	if err := n.register(w); err != nil {
-		w.end()
-		return err
-	}
-	if err = w.read(); err != nil {
-		n.forget(w)
-	}
-	return err
+	return watcher, err
 }
 
-func (n *Notifier) register(w *watch) error {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.closed {
-		return os.ErrClosed
-	}
-	if _, err := windows.CreateIoCompletionPort(w.folder, n.port, 0, 0); err != nil {
-		return os.NewSyscallError("CreateIoCompletionPort", err)
-	}
-	n.watches[&w.overlapped] = w
-	n.reads.Add(1)
-	return nil
-}
-
-// forget ends a watch that has no read under way.
-func (n *Notifier) forget(w *watch) {
-	w.end()
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	delete(n.watches, &w.overlapped)
-	n.reads.Done()
-}
-
-// run handles each read that completes, until Close posts a packet with no read.
-func (n *Notifier) run() {
+// passOn returns when the watcher has closed its channels. After an error, as when too many
+// changes have come, the caller begins a new watch.
+func passOn(watcher *fsnotify.Watcher, dir string, handle Handler) {
 	for {
-		var (
-			size uint32
-			key  uintptr
-			read *windows.Overlapped
-		)
-		err := windows.GetQueuedCompletionStatus(n.port, &size, &key, &read, windows.INFINITE)
-		if read == nil {
-			return
+		select {
+		case change, open := <-watcher.Events:
+			switch {
+			case !open:
+				return
+			case change.Name == dir:
+				handle(Event{})
+			default:
+				handle(Event{filepath.Base(change.Name), change.Has(fsnotify.Remove | fsnotify.Rename), change.Has(fsnotify.Write)})
+			}
+		case _, open := <-watcher.Errors:
+			if !open {
+				return
+			}
+			handle(Event{})
 		}
-		n.mu.Lock()
-		w := n.watches[read]
-		n.mu.Unlock()
-		if w.hasEnded() {
-			n.forget(w)
-			continue
-		}
-		if err == nil || errors.Is(err, windows.ERROR_NOTIFY_ENUM_DIR) {
-			w.report(size)
-			err = w.read()
-		}
-		if err != nil { // as when the folder is deleted, which our handle holds up
-			n.forget(w)
-			w.handle(Event{})
-		}
-	}
-}
-
-// read asks for the next changes. Those since the last read are not lost.
-func (w *watch) read() error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.folder == 0 {
-		return os.ErrClosed
-	}
-	err := windows.ReadDirectoryChanges(w.folder, &w.buffer[0], uint32(len(w.buffer)), false, changeFilter, nil, &w.overlapped, 0)
-	return os.NewSyscallError("ReadDirectoryChanges", err)
-}
-
-// report passes on the changes in the buffer, which is empty if too many came.
-func (w *watch) report(size uint32) {
-	if size == 0 {
-		w.handle(Event{})
-	}
-	for at := uint32(0); at < size; {
-		change := (*windows.FileNotifyInformation)(unsafe.Pointer(&w.buffer[at]))
-		w.handle(Event{
-			Name:    windows.UTF16ToString(unsafe.Slice(&change.FileName, change.FileNameLength/2)),
-			Gone:    change.Action == windows.FILE_ACTION_REMOVED || change.Action == windows.FILE_ACTION_RENAMED_OLD_NAME,
-			Written: change.Action == windows.FILE_ACTION_MODIFIED,
-		})
-		if change.NextEntryOffset == 0 {
-			return
-		}
-		at += change.NextEntryOffset
-	}
-}
-
-func (w *watch) hasEnded() bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.folder == 0
-}
-
-// end closes the folder, and so completes the read that is under way.
-func (w *watch) end() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.folder != 0 {
-		_ = windows.CancelIoEx(w.folder, nil) // it fails if there is no read
-		_ = windows.CloseHandle(w.folder)
-		w.folder = 0
 	}
 }
 
@@ -206,22 +108,7 @@ func (w *watch) end() {
 func (*Notifier) Flush() {}
 
 // Close ends every watch.
-func (n *Notifier) Close() {
-	n.mu.Lock()
-	first := !n.closed && n.err == nil
-	n.closed = true
-	for _, w := range n.watches {
-		w.end()
-	}
-	n.mu.Unlock()
-	if first {
-		n.reads.Wait()
-		if windows.PostQueuedCompletionStatus(n.port, 0, 0, nil) == nil {
-			n.running.Wait()
-			_ = windows.CloseHandle(n.port)
-		}
-	}
-}
+func (n *Notifier) Close() { n.close() }
 
 // Prefer does nothing, as there is no limit on watches to share here.
 func (*Notifier) Prefer(string) (done func()) { return func() {} }

@@ -7,24 +7,34 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 )
 
-func TestWatchGoesOnAfterTooManyChanges(t *testing.T) {
+func TestWatchTellsOfTooManyChanges(t *testing.T) {
 	n, dir := New(func(err error) { t.Error(err) }), t.TempDir()
 	defer n.Close()
-	expect, _ := watchContents(t, n, dir)
-	// A handler that blocks keeps every watch from being read.
+	// A handler that blocks keeps its watch from being read.
 	var busy sync.Mutex
 	busy.Lock()
-	_, err := n.Watch(dir, Contents, "", func(Event) { busy.Lock(); defer busy.Unlock() })
+	lost := make(chan struct{})
+	tell := sync.OnceFunc(func() { close(lost) })
+	_, err := n.Watch(dir, Contents, "", func(e Event) {
+		busy.Lock()
+		defer busy.Unlock()
+		if e.Name == "" {
+			tell()
+		}
+	})
 	must(t, err)
-	for i := range 400 {
+	for i := range 600 {
 		if err := os.Mkdir(filepath.Join(dir, fmt.Sprint(strings.Repeat("x", 120), i)), 0o700); err != nil {
 			t.Error(err)
 		}
 	}
 	busy.Unlock()
-	expect(Event{})
-	must(t, os.Mkdir(filepath.Join(dir, "lease"), 0o700))
-	expect(Event{Name: "lease"})
+	select {
+	case <-lost:
+	case <-time.After(patience):
+		t.Error("the watch has not told that it lost changes")
+	}
 }

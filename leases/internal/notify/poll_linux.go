@@ -1,11 +1,8 @@
 package notify
 
 import (
-	"os"
 	"slices"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // This file polls the folders that have no room in our share of watches.
@@ -15,26 +12,6 @@ const (
 	minRound       = 5 * time.Second
 	pollsPerSecond = 500
 )
-
-// folderState changes when an entry comes or goes. The zero value differs from every look.
-type folderState struct {
-	device, inode uint64
-	modified      time.Time
-}
-
-func lookAt(dir string) (folderState, error) {
-	var st unix.Stat_t
-	err := unix.Stat(dir, &st)
-	return folderState{st.Dev, st.Ino, time.Unix(st.Mtim.Unix())}, os.NewSyscallError("stat", err)
-}
-
-// settled returns the zero state while a further change could leave the same mtime.
-func (s folderState) settled() folderState {
-	if time.Since(s.modified).Abs() < 2*time.Second {
-		return folderState{}
-	}
-	return s
-}
 
 // poll adds a folder to those that are polled. It is called with mu held.
 func (n *Notifier) poll(u *folderUse) {

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 
 	"github.com/leasereap/leasereap/leases"
@@ -169,8 +170,16 @@ func (f *Folder) Close() {
 	}
 }
 
-// MayStayOpen is false if the process is short of descriptors, and the open folder has one of the last.
-func (f *Folder) MayStayOpen() bool { return f.dir == nil || f.dir.MayStayOpen() }
+// MayStayOpen is false if the open folder would be in the user's way, or if it has one of our last descriptors.
+func (f *Folder) MayStayOpen() bool { return f.dir == nil || f.dir.MayStayOpen() && !f.blocksRenames() }
+
+// blocksRenames holds in a project on Windows, where no folder above an open one can be renamed.
+func (f *Folder) blocksRenames() bool {
+	return runtime.GOOS == "windows" && slices.ContainsFunc(f.views, func(v view) bool {
+		_, inProject := v.Project()
+		return inProject || v.Source.SeenOnly
+	})
+}
 
 // Use says that the folder has records or tombstones, until done. It then has first call
 // on a watch, and its project is not dropped.
@@ -240,6 +249,9 @@ func (f *Folder) Recover(file string) (store.Tombstone, *Terms, error) {
 // Watch calls changed, on another goroutine, for what concerns the sources. Where
 // it returns false, events may not come, and the caller has to Poll.
 func (f *Folder) Watch(changed func(change store.Change, e notify.Event)) (cancel func(), complete bool) {
+	if f.blocksRenames() {
+		return func() {}, false
+	}
 	interest := notify.Names // a write to any file in a temporary folder would wake us
 	for _, v := range f.views {
 		if locks, ok := v.Store.(*store.GitFolder); ok {

@@ -6,13 +6,14 @@ import (
 	"strings"
 
 	"github.com/leasereap/leasereap/leases/internal/state"
+	"github.com/leasereap/leasereap/leases/system"
 )
 
 // Project checks a working folder that a record names. The root is no project:
-// its tmp and var are not the user's own.
+// its tmp and var are not the user's own. Nor is a folder that we would need the user's leave for.
 func Project(named string) (path string, ok bool) {
 	path = filepath.Clean(named)
-	return path, filepath.IsAbs(path) && path != filepath.Dir(path) && len(path) < 4096
+	return path, filepath.IsAbs(path) && path != filepath.Dir(path) && len(path) < 4096 && !system.WouldPrompt(path)
 }
 
 // In places a source whose Path is relative in one project.

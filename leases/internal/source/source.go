@@ -5,6 +5,7 @@ package source
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -79,10 +80,15 @@ type Key struct {
 // Device identifies the folder's filesystem.
 func (k Key) Device() uint64 { return k.id.Device }
 
+// ErrClosed is an optional source's folder that we may not read. It counts as missing.
+var ErrClosed = fmt.Errorf("we may not read it: %w", fs.ErrNotExist)
+
 // Identify opens the location's folder for a moment.
 func (l Location) Identify() (Key, error) {
 	dir, err := dirfd.Open(l.Dir)
-	if err != nil {
+	if l.Source.Optional && errors.Is(err, fs.ErrPermission) {
+		return Key{}, ErrClosed
+	} else if err != nil {
 		return Key{}, err
 	}
 	defer dir.Close()

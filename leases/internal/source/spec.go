@@ -26,6 +26,7 @@ type Spec struct {
 	Grace              *time.Duration
 	SharedPIDSpace     bool
 	SeenOnly           bool
+	Optional           bool
 	AnyContents        bool
 	ExpireUnknownAfter time.Duration
 	Hook               struct {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/leasereap/leasereap/leases/formats"
 	"github.com/leasereap/leasereap/leases/internal/store"
+	"github.com/leasereap/leasereap/leases/system"
 )
 
 // Projects are remembered from one run to the next, so that a record or a tombstone there is
@@ -67,7 +68,7 @@ func RememberProject(path string) {
 // ForgetProject undoes RememberProject, unless the project has a tombstone. The run that calls it may
 // not serve that tombstone's source, so it looks in the places of every preset.
 func ForgetProject(path string) {
-	if !hasTombstone(path) {
+	if !system.WouldPrompt(path) && !hasTombstone(path) {
 		projectFiles().Delete(NameFor(path))
 	}
 }

@@ -49,7 +49,7 @@ func (w *Worker) read(r *record) {
 	switch {
 	case err == nil:
 		if r.site == nil || e.Problem == "" && e.Owner != r.Owner {
-			r.site, r.exit, r.account = w.folder.Site(r.arrived), nil, nil
+			r.site, r.exit, r.account = w.folder.Site(r.arrived || w.witnessed(r, e.Written)), nil, nil
 		}
 		r.terms = terms
 		if e.Project != "" { // a half-written record keeps its project

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -33,6 +34,23 @@ type CLI struct {
 func NewCLI(t testing.TB) *CLI {
 	t.Helper()
 	return &CLI{Home: TempDir(t), Temp: TempDir(t), PidSpace: defaultPidSpace(), t: t}
+}
+
+// Vouching is for a test whose records name a bare pid that leasereap never sees alive. On macOS
+// it would take that for a process of a VM, and on Windows for one of Git Bash.
+func (c *CLI) Vouching() *CLI {
+	if runtime.GOOS != "linux" {
+		c.PidSpace = "shared"
+	}
+	return c
+}
+
+// VouchingOnWindows is Vouching for records that are there before leasereap, which macOS does not doubt.
+func (c *CLI) VouchingOnWindows() *CLI {
+	if runtime.GOOS == "windows" {
+		return c.Vouching()
+	}
+	return c
 }
 
 // Path is a path in the scratch home.

@@ -8,9 +8,7 @@ import (
 
 var backends = []string{"handle", "poll"}
 
-// defaultPidSpace vouches for the owners: a bare pid that leasereap never saw run
-// would be taken for one of Git Bash.
-func defaultPidSpace() string { return "shared" }
+func defaultPidSpace() string { return "" }
 
 func ownFingerprint() (string, error) {
 	var created, exited, kernel, user windows.Filetime

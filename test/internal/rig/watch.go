@@ -16,6 +16,7 @@ import (
 // its output is logged if the test failed.
 type Watch struct {
 	t      testing.TB
+	cli    *CLI
 	cmd    *exec.Cmd
 	stdout *os.File
 	stderr transcript
@@ -34,7 +35,7 @@ func (c *CLI) Watch(args ...string) *Watch {
 	cmd := c.command(c.reaping("watch", args))
 	stdout, pipe, err := os.Pipe()
 	Must(c.t, err)
-	w := &Watch{t: c.t, cmd: cmd, stdout: stdout, eof: make(chan struct{}), unstall: func() {}}
+	w := &Watch{t: c.t, cli: c, cmd: cmd, stdout: stdout, eof: make(chan struct{}), unstall: func() {}}
 	cmd.Stdout, cmd.Stderr = pipe, &w.stderr
 	Must(c.t, cmd.Start())
 	Must(c.t, pipe.Close())
@@ -206,3 +207,6 @@ func (s *transcript) String() string {
 	defer s.mu.Unlock()
 	return s.text.String()
 }
+
+// CLI is the one that started the sidecar.
+func (w *Watch) CLI() *CLI { return w.cli }

@@ -72,7 +72,7 @@ func OpenCodevDB(t *testing.T, path, schema string) CodevDB {
 // NewCodevDB makes a database, and a config that watches it with this grace.
 func NewCodevDB(t *testing.T, grace string) (*rig.CLI, CodevDB) {
 	t.Helper()
-	cli := rig.NewCLI(t)
+	cli := rig.NewCLI(t).Vouching()
 	Configure(t, cli, Source("codev", "~/farm/global.db", "grace = '"+grace+"'"))
 	return cli, OpenCodevDB(t, cli.Path("farm/global.db"), CodevSchema)
 }

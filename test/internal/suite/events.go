@@ -2,9 +2,12 @@ package suite
 
 import (
 	"crypto/rand"
+	"fmt"
+	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/leasereap/leasereap/test/internal/rig"
@@ -61,8 +64,22 @@ func CatchUp(t *testing.T, w *rig.Watch, dir rig.Folder) {
 	t.Helper()
 	owner := rig.StartOwner(t)
 	lease := dir.Take(rand.Text(), owner.Identity)
+	if owner.Fingerprint == "" {
+		AwaitSeen(t, w, owner.PID)
+	}
 	owner.Kill()
 	WantFreed(t, w, dir, lease)
+}
+
+// AwaitSeen waits for a note that names the pid.
+func AwaitSeen(t *testing.T, w *rig.Watch, pid int) {
+	t.Helper()
+	rig.Eventually(t, fmt.Sprint("a note on pid ", pid), func() bool {
+		return slices.ContainsFunc(FiledNotes(w.CLI()), func(file string) bool {
+			note, _ := os.ReadFile(file)
+			return strings.Contains(string(note), fmt.Sprintf(`"pid":%d,`, pid))
+		})
+	})
 }
 
 // StateFolder is one of the folders that leasereap keeps its state in.

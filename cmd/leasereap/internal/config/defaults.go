@@ -34,7 +34,7 @@ func (c *Config) DefaultSources() (sources []reaper.Source, err error) {
 	}
 	for _, f := range c.usable() {
 		if f.Default && !slices.Contains(c.disabled, f.Name) && !slices.Contains(c.replaced, f.Name) {
-			placed, failure := c.atDefaultPaths(reaper.Source{Format: f, SeenOnly: true})
+			placed, failure := c.atDefaultPaths(reaper.Source{Format: f, SeenOnly: true, Optional: true})
 			sources, err = append(sources, placed...), cmp.Or(err, failure)
 		}
 	}

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"runtime"
 
+	"github.com/leasereap/leasereap/cmd/leasereap/internal/config"
 	"github.com/leasereap/leasereap/leases/events"
+	"github.com/leasereap/leasereap/leases/records"
 	"github.com/leasereap/leasereap/watcher"
 	"github.com/leasereap/leasereap/watcher/process"
 )
@@ -37,5 +39,11 @@ func Run(version string) error {
 	row("clock drift", describeDrift(process.Now()))
 	row("pid namespace", describeNamespace(machine))
 	row("descriptors", describeDescriptors())
+	if c, err := config.Load(""); err == nil { // 'config check' tells of a bad one
+		sources, _ := c.DefaultSources()
+		for _, folder := range records.Closed(sources) {
+			row("skipped", folder+", which we may not read")
+		}
+	}
 	return nil
 }
