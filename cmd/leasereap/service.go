@@ -63,6 +63,14 @@ func detachable(watch *cobra.Command) *cobra.Command {
 		}
 		return usage(service.DetachConsole(*log))
 	}
+	run := watch.RunE
+	watch.RunE = func(command *cobra.Command, args []string) error {
+		err := run(command, args)
+		if *log != "" && exitOf(err).code == exitUsage {
+			service.DisableTask()
+		}
+		return err
+	}
 	return watch
 }
 

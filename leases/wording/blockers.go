@@ -114,8 +114,8 @@ func NextCommand(d lifecycle.Diagnosis, args []string) []string {
 	switch d.Next {
 	case lifecycle.Kill:
 		command, beforePID := []string{"kill"}, []string{}
-		if runtime.GOOS == "windows" { // without /F it only asks a window to close
-			command, beforePID = []string{"taskkill", "/F"}, []string{"/PID"}
+		if runtime.GOOS == "windows" { // without -F it only asks a window to close, and Git Bash would take /F for a path
+			command, beforePID = []string{"taskkill", "-F"}, []string{"-PID"}
 		}
 		for _, b := range d.Blockers {
 			if b.Kind == lifecycle.Orphan {

@@ -32,7 +32,9 @@ func TestFixPrintsTaskkillForAnOrphan(t *testing.T) {
 	rig.Must(t, launcher.Process.Kill())
 	_, err = launcher.Process.Wait()
 	rig.Must(t, err)
-	if finds := suite.Fix(t, cli, 1, ""); !slices.Equal(finds[0].Next, []string{"taskkill", "/F", "/PID", pid}) {
+	suite.Fix(t, cli, 4, "") // somebody still reads its output
+	rig.Must(t, stdout.Close())
+	if finds := suite.Fix(t, cli, 1, ""); !slices.Equal(finds[0].Next, []string{"taskkill", "-F", "-PID", pid}) {
 		t.Errorf("want taskkill, got %+v", finds)
 	}
 	feed.Close()

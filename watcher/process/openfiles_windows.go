@@ -1,6 +1,8 @@
 package process
 
 import (
+	"time"
+
 	"golang.org/x/sys/windows"
 
 	"encoding/binary"
@@ -76,7 +78,8 @@ func (*OpenFiles) Listeners() map[int][]int {
 	return listeners
 }
 
-// isAttached knows only a pipe, since a console cannot be told from NUL.
+// isAttached knows only a pipe that nobody reads any more. A console cannot be told from NUL, and
+// under Git Bash the parent of a live job has often gone.
 func isAttached(pid int) bool {
 	h, p, err := openParameters(pid, windows.PROCESS_DUP_HANDLE)
 	if err != nil {
@@ -87,7 +90,18 @@ func isAttached(pid int) bool {
 	if windows.DuplicateHandle(h, p.stdout, windows.CurrentProcess(), &stdout, 0, false, windows.DUPLICATE_SAME_ACCESS) != nil {
 		return false
 	}
-	defer windows.CloseHandle(stdout) //nolint:errcheck // the handle is ours
-	kind, _ := windows.GetFileType(stdout)
-	return kind == windows.FILE_TYPE_PIPE
+	unread := make(chan bool, 1)
+	go func() { // the query waits for a write that is under way
+		defer windows.CloseHandle(stdout) //nolint:errcheck // the handle is ours
+		const filePipeLocalInformation, stateAt, closing = 24, 8, 4
+		var pipe [10]uint32
+		err := windows.NtQueryInformationFile(stdout, &windows.IO_STATUS_BLOCK{}, (*byte)(unsafe.Pointer(&pipe)), uint32(unsafe.Sizeof(pipe)), filePipeLocalInformation)
+		unread <- err == nil && pipe[stateAt] == closing
+	}()
+	select {
+	case answer := <-unread:
+		return answer
+	case <-time.After(time.Second):
+		return false
+	}
 }

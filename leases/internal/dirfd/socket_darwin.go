@@ -2,6 +2,7 @@ package dirfd
 
 import (
 	"crypto/rand"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -18,7 +19,13 @@ func (*Dir) socketAddress(path, name string) (address string, release func(), er
 	if len(path) <= maxAddress {
 		return path, func() {}, nil
 	}
-	link := filepath.Join(os.TempDir(), ".lr"+rand.Text()[:12])
+	// The links have a folder of their own, or each would wake a watch on the temporary folder.
+	folder := filepath.Join(os.TempDir(), ".leasereap-links")
+	_ = os.Mkdir(folder, 0o700)
+	if info, err := stat(unix.AT_FDCWD, folder); err != nil || info.Kind != Directory || !info.Private {
+		return "", nil, fs.ErrPermission
+	}
+	link := filepath.Join(folder, rand.Text()[:12])
 	return link, func() { _ = os.Remove(link) }, os.Symlink(path, link)
 }
 

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/fsnotify/fsnotify"
+	"golang.org/x/sys/unix"
 
 	"github.com/leasereap/leasereap/watcher/process"
 )
@@ -51,6 +52,8 @@ type folder struct {
 	// entries is nil unless fsnotify has the folder, and inode is 0 once it may have lost track of it.
 	entries map[string]bool
 	inode   uint64
+	// unsuited is set once it has grown too large, or has gained a link. A poll takes it from fsnotify.
+	unsuited bool
 }
 
 type watch struct {
@@ -130,8 +133,11 @@ func (n *Notifier) lockFolder(path string) *folder {
 // subscribe gives the folder to fsnotify, unless that has this very folder.
 func (n *Notifier) subscribe(f *folder, inode uint64) error {
 	n.mu.Lock()
-	subscribed := f.inode == inode
+	subscribed, unsuited := f.inode == inode, f.unsuited
 	n.mu.Unlock()
+	if subscribed && unsuited {
+		return errUnsuited
+	}
 	if subscribed || n.err != nil {
 		return n.err
 	}
@@ -160,7 +166,7 @@ func (n *Notifier) subscribe(f *folder, inode uint64) error {
 func (n *Notifier) unsubscribe(f *folder) {
 	n.mu.Lock()
 	entries := f.entries
-	f.entries, f.inode = nil, 0
+	f.entries, f.inode, f.unsuited = nil, 0, false
 	paths := []string{f.path}
 	for name := range entries {
 		if inner := n.folders[filepath.Join(f.path, name)]; inner == nil || inner.entries == nil {
@@ -194,12 +200,18 @@ func entriesToOpen(dir string) (map[string]bool, error) {
 	listed, _ := file.ReadDir(maxEntries + 1)
 	entries := map[string]bool{}
 	for _, entry := range listed {
-		if len(listed) > maxEntries || entry.Type()&(fs.ModeSymlink|fs.ModeDevice) != 0 {
+		if len(listed) > maxEntries || !suits(filepath.Join(dir, entry.Name())) {
 			return nil, errUnsuited
 		}
 		entries[entry.Name()] = true
 	}
 	return entries, nil
+}
+
+// suits is false for an entry that fsnotify would follow, or could not open. It sees no name after such a one.
+func suits(path string) bool {
+	info, err := os.Lstat(path)
+	return err != nil || info.Mode()&(fs.ModeSymlink|fs.ModeDevice) == 0 && !errors.Is(unix.Access(path, unix.R_OK), fs.ErrPermission)
 }
 
 func (n *Notifier) passOnEvents() {
@@ -210,7 +222,7 @@ func (n *Notifier) passOnEvents() {
 			_, err := os.Lstat(change.Name)
 			e.Gone = err != nil
 		}
-		parent, lost := n.count(change.Name, e.Gone, moved)
+		parent, lost := n.count(change.Name, e.Gone, moved, !change.Has(fsnotify.Create) || suits(change.Name))
 		for _, w := range parent {
 			if w.interest >= Contents || w.interest == Names && (moved || change.Has(fsnotify.Create)) && (w.name == "" || w.name == e.Name) {
 				w.handle(e)
@@ -224,7 +236,7 @@ func (n *Notifier) passOnEvents() {
 
 // count keeps track of fsnotify's descriptors. It returns the watches of the entry's folder, and
 // those that have to begin again.
-func (n *Notifier) count(path string, gone, moved bool) (parent, lost []*watch) {
+func (n *Notifier) count(path string, gone, moved, suited bool) (parent, lost []*watch) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if f := n.folders[path]; f != nil && moved {
@@ -239,8 +251,8 @@ func (n *Notifier) count(path string, gone, moved bool) (parent, lost []*watch) 
 		delete(f.entries, name)
 	}
 	n.descriptors -= len(f.entries) - before
-	if len(f.entries) > before && f.inode != 0 && (len(f.entries) > maxEntries || n.descriptors < 0) {
-		f.inode, lost = 0, append(lost, f.watches...)
+	if !f.unsuited && (!suited || len(f.entries) > before && (len(f.entries) > maxEntries || n.descriptors < 0)) {
+		f.unsuited, lost = true, append(lost, f.watches...)
 	}
 	return slices.Clone(f.watches), lost
 }

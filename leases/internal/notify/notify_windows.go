@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
@@ -23,18 +24,24 @@ var errRemote = errors.New("it is on a network filesystem")
 // closeTime is how long we wait for fsnotify's Close, which hangs if it meets an error.
 const closeTime = time.Second
 
+// maxWatchers bounds our threads, as each watcher keeps one.
+const maxWatchers = 500
+
+var errTooMany = fmt.Errorf("we watch at most %d folders", maxWatchers)
+
 // Notifier ends its watchers.
 type Notifier struct {
 	refused func(error)
 	// atClose runs a function at Close, unless stop is called first.
-	atClose func(func()) (stop func() bool)
-	close   func()
+	atClose  func(func()) (stop func() bool)
+	close    func()
+	watchers atomic.Int32
 }
 
 // New returns a Notifier. refused hears of each watch that the system turns down.
 func New(refused func(error)) *Notifier {
 	ctx, cancel := context.WithCancel(context.Background())
-	return &Notifier{refused, func(end func()) func() bool { return context.AfterFunc(ctx, end) }, cancel}
+	return &Notifier{refused: refused, close: cancel, atClose: func(end func()) func() bool { return context.AfterFunc(ctx, end) }}
 }
 
 // Watch serves only Contents. A watch keeps a handle on its folder, which on a
@@ -43,7 +50,7 @@ func (n *Notifier) Watch(dir string, interest Interest, _ string, handle Handler
 	if interest != Contents {
 		return nil, errors.ErrUnsupported
 	}
-	watcher, err := newWatcher(dir)
+	watcher, err := n.newWatcher(dir)
 	if err != nil {
 		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, errRemote) {
 			n.refused(fmt.Errorf("cannot watch %s: %w", dir, err))
@@ -51,7 +58,9 @@ func (n *Notifier) Watch(dir string, interest Interest, _ string, handle Handler
 		return nil, err
 	}
 	go passOn(watcher, filepath.Clean(dir), handle)
+	n.watchers.Add(1)
 	end := sync.OnceFunc(func() {
+		n.watchers.Add(-1)
 		closed := make(chan error, 1)
 		go func() { closed <- watcher.Close() }()
 		select {
@@ -63,7 +72,10 @@ func (n *Notifier) Watch(dir string, interest Interest, _ string, handle Handler
 	return func() { stop(); end() }, nil
 }
 
-func newWatcher(dir string) (*fsnotify.Watcher, error) {
+func (n *Notifier) newWatcher(dir string) (*fsnotify.Watcher, error) {
+	if n.watchers.Load() >= maxWatchers {
+		return nil, errTooMany
+	}
 	folder, err := dirfd.Open(dir) // unlike fsnotify, it counts a folder that is being deleted as missing
 	if err != nil {
 		return nil, err

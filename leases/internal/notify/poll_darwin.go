@@ -35,7 +35,7 @@ func (n *Notifier) beginRound(slow bool) {
 	defer n.mu.Unlock()
 	byDevice := map[uint64][]*folder{}
 	for _, f := range n.folders {
-		if (slow || len(f.watches) == 0 || f.inode == 0 && f.wantsEntries()) && !n.polling[f.seen.device] {
+		if (slow || len(f.watches) == 0 || f.unsuited || f.inode == 0 && f.wantsEntries()) && !n.polling[f.seen.device] {
 			byDevice[f.seen.device] = append(byDevice[f.seen.device], f)
 		}
 	}
@@ -63,7 +63,9 @@ func (n *Notifier) pollFolder(f *folder) {
 	defer f.io.Unlock()
 	now, _ := lookAt(f.path)
 	n.mu.Lock()
-	changed, unwanted := now != f.seen, f.entries != nil && (!f.wantsEntries() || f.inode != now.inode)
+	// fsnotify can close a descriptor twice if Remove meets a change to the folder, so that waits for a quiet moment.
+	mayRemove := now.settled() == now || n.descriptors < 0
+	changed, unwanted := now != f.seen, f.entries != nil && (f.inode != now.inode || mayRemove && (f.unsuited || !f.wantsEntries()))
 	f.seen = now.settled()
 	f.seen.device = now.device
 	var watches []*watch
