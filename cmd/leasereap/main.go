@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -62,7 +63,11 @@ cannot be sure, it says "unknown" and leaves the record alone.`,
 		SilenceUsage:  true,
 		PersistentPreRun: func(command *cobra.Command, _ []string) {
 			// The wrappers pass signals on. GOTRACEBACK asks for Go's dump, to debug a hang.
-			if name := command.Name(); name != "hold" && name != "run" && os.Getenv("GOTRACEBACK") == "" {
+			switch name := command.Name(); {
+			case name == "hold", name == "run", os.Getenv("GOTRACEBACK") != "":
+			case name == "check", name == "version": // they are mostly over sooner, and it takes two threads
+				time.AfterFunc(10*time.Millisecond, child.EndQuietlyOnSignals)
+			default:
 				child.EndQuietlyOnSignals()
 			}
 		},

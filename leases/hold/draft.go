@@ -53,7 +53,7 @@ func (s *leaseSlot) draft(holder leases.Owner, locked bool, o Options) (*draft, 
 		Format: s.format.Name, Version: 1, Token: rand.Text(), Label: o.Label, Owner: holder,
 		Lock: locked && !s.site.Remote(), Created: time.Now().UTC(),
 	}}
-	d.claim, d.name = !locked, store.Draft+d.Token
+	d.claim, d.name = !locked, s.draftName(d)
 	err := s.folder.Dir.Mkdir(d.name)
 	if err == nil {
 		if err = s.fill(d, o.Share); err != nil {
@@ -143,9 +143,7 @@ func (s *leaseSlot) syncLater(d *draft) error {
 
 // lock takes the draft's kernel lock. name is the draft's current name.
 func (s *leaseSlot) lock(d *draft, name string) error {
-	entry := store.Entry{Name: name}
-	entry.Locks = true
-	file, err := s.folder.OpenLock(entry)
+	file, err := s.folder.OpenLock(lockedEntry(name))
 	if err == nil {
 		d.lock, err = file.Hold()
 	}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/leasereap/leasereap/leases"
 	"github.com/leasereap/leasereap/leases/internal/lifecycle"
-	"github.com/leasereap/leasereap/leases/internal/store"
 )
 
 // ErrLost is returned by Release if somebody has removed the lease by hand. A
@@ -78,8 +77,7 @@ func (l *Lease) end(release func() error) error {
 }
 
 func (s *leaseSlot) staysLocked(grace time.Duration) bool {
-	entry := store.Entry{Name: s.name}
-	entry.Locks = true
+	entry := lockedEntry(s.name)
 	for retry := (lifecycle.Backoff{}); s.folder.Lock(entry) == leases.Held; time.Sleep(retry.Next(time.Now(), 10*time.Millisecond)) {
 		if retry.Waited(time.Now()) >= grace {
 			return true

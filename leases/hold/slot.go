@@ -155,6 +155,9 @@ func (s *leaseSlot) contend(ctx context.Context, d *draft) (published bool, err 
 			return false, s.busy(entry, verdict)
 		default:
 			retry = lifecycle.Backoff{}
+			if s.awaitTurn(ctx, d) {
+				continue
+			}
 			if err := s.waiter.Sleep(ctx); err != nil && ctx.Err() == nil {
 				return false, err
 			}

@@ -40,4 +40,28 @@ func hold() {
 		return timeOf(slices.Concat(wrapper, []string{"true"})...)
 	}
 	compare(scaled(200), variant{"flock(1)", alone(flock)}, variant{"hold", alone(ours)})
+	fmt.Println("CPU for each hold, with its children:")
+	among := func(waiters int) variant {
+		return variant{fmt.Sprint("among ", waiters, " waiters"), func() time.Duration {
+			before := childrensCPU()
+			queue := []child{spawn(0, slices.Concat(ours, []string{extra, "own", "0"})...).ready()}
+			for range waiters {
+				queue = append(queue, spawn(0, slices.Concat(ours, []string{"true"})...))
+			}
+			awaitIdle(queue[waiters].pid)
+			pause(time.Duration(waiters) * 5 * time.Millisecond)
+			check(unix.Kill(queue[0].pid, unix.SIGTERM))
+			for _, c := range queue {
+				c.wait()
+			}
+			return (childrensCPU() - before) / time.Duration(len(queue))
+		}}
+	}
+	compare(scaled(3), among(15), among(max(scaled(150), 15)))
+}
+
+func childrensCPU() time.Duration {
+	var usage unix.Rusage
+	check(unix.Getrusage(unix.RUSAGE_CHILDREN, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }

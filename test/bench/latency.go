@@ -138,6 +138,12 @@ func latency() {
 		}
 		f.run(scaled(1000))
 	}
+	fmt.Println("a pid file whose owner is killed 3 ms after writing it:")
+	var f comparison
+	theirs, ours := newTimedFolder(pidFile), newTimedFolder(pidFile)
+	f.add("C floor", theirs, pidFile.floor(theirs.dir)...)
+	f.add("leasereap", ours, pidFile.watch(ours.dir)...)
+	f.run(scaled(1000))
 }
 
 // crowd shows what other leases in the folder add, and what the observer's priority does.

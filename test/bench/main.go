@@ -49,7 +49,7 @@ var parts = []struct {
 	{"latency", latency, true}, {"start", start, true}, {"mass", mass, true}, {"hold", hold, true},
 	{"check", checkCommand, true}, {"status", status, true}, {"sweep", sweep, true}, {"idle", idle, false},
 	{"early", early, false}, {"crowd", crowd, false}, {"beside", beside, false}, {"slow", slow, false},
-	{"storm", storm, false}, {"scan", scan, false}, {"hook", hook, false}, {"git", gitLoop, false},
+	{"storm", storm, false}, {"scan", scan, false}, {"growth", growth, false}, {"hook", hook, false}, {"git", gitLoop, false},
 }
 
 func main() {

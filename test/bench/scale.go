@@ -90,6 +90,11 @@ func sweep() {
 			return []string{*leasereap, "sweep", "--config", pidInName.config(dir)}
 		})})
 	fmt.Printf("peak resident of sweep: %.1f MiB\n", float64(peak)/1024)
+	trial(func(dir string) []string {
+		peak = 0
+		return []string{"/bin/sh", "-c", `"$0" sweep --config "$1" | { sleep "$2"; cat; }`, *leasereap, pidInName.config(dir), fmt.Sprint(float64(scaled(500)) / 100)}
+	})()
+	fmt.Printf("the same, with a reader of events that stalls at first: %.1f MiB\n", float64(peak)/1024)
 }
 
 // storm times unrelated exits with each back end listening on the same CPU.
@@ -113,4 +118,29 @@ func storm() {
 		variants = append(variants, beside("ebpf"), beside("netlink"))
 	}
 	compare(scaled(33), variants...)
+}
+
+// growth shows what each further idle folder and live record costs.
+func growth() {
+	h := newHome(20_000)
+	defer h.owners.kill()
+	leave := h.enter()
+	c := sidecar(*leasereap, "watch")
+	leave()
+	awaitIdle(c.pid)
+	pause(time.Duration(scaled(2000)) * time.Millisecond)
+	fmt.Printf("beside %d idle session folders: %.1f MiB resident\n", scaled(20_000), residentMiB(c.pid))
+	c.kill()
+	for _, records := range []int{scaled(10_000), scaled(100_000)} {
+		dir := newFolder()
+		for i := range records {
+			publishLease(dir, identity(h.owners[i%len(h.owners)]))
+		}
+		began := time.Now()
+		c := sidecar(guardedDirectory.watch(dir)...)
+		took, resident := time.Since(began), residentMiB(c.pid)
+		c.kill()
+		fmt.Printf("%d live records: %v to start, %v each; then %.0f MiB resident, %.1f KiB each\n",
+			records, took.Round(time.Millisecond), (took / time.Duration(records)).Round(time.Microsecond), resident, resident*1024/float64(records))
+	}
 }

@@ -133,3 +133,20 @@ func TestDefaultSourceThatWeMayNotReadIsSkipped(t *testing.T) {
 	cli.Sweep("claude-sessions").Exits(1)
 	suite.WantText(t, cli.Run("doctor").Exits(0).Stdout, closed+", which we may not read")
 }
+
+func TestRecordInOneOfManyIdleFolders(t *testing.T) {
+	t.Parallel()
+	cli, dead := rig.NewCLI(t), suite.PIDLine(rig.DeadOwner(t))
+	for i := range 300 {
+		rig.MakeFolder(t, cli.Path(fmt.Sprint("apps/", i)))
+	}
+	early := suite.Put(t, cli.Path("apps/0/a.pid"), dead)
+	w := cli.Watch("pidfile=~/apps/*")
+	w.Expect(rig.Reclaimed, early)
+	suite.Put(t, cli.Path("apps/1/log"), "")
+	w.Expect(rig.Reclaimed, suite.Put(t, cli.Path("apps/1/a.pid"), dead))
+	rig.Must(t, os.Remove(cli.Path("apps/2")))
+	w.Expect(rig.Reclaimed, suite.Put(t, cli.Path("apps/2/a.pid"), dead))
+	rig.Must(t, os.Rename(cli.Path("apps"), cli.Path("old")))
+	w.Expect(rig.Reclaimed, suite.Put(t, cli.Path("apps/3/a.pid"), dead))
+}

@@ -4,7 +4,10 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"regexp"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -128,4 +131,34 @@ func TestWaiterNoticesTheRemovalOfALeaseWithALiveOwnerAndAFreeLock(t *testing.T)
 	time.Sleep(200 * time.Millisecond) // for it to begin its wait
 	rig.Must(t, os.Rename(path, cli.Path("removed")))
 	waiter.Wait().Exits(0)
+}
+
+func TestHoldServesWaitersInTurnAndPassesAStoppedOne(t *testing.T) {
+	t.Parallel()
+	cli, dir := rig.NewCLI(t), rig.NewFolder(t)
+	hold := func(script string) *rig.Job {
+		return cli.Start("hold", "--wait", "1m", dir.Path+"/job", "--", "sh", "-c", script)
+	}
+	holder := hold("echo up; exec cat")
+	holder.Line()
+	var waiters []*rig.Job
+	for i := range 5 {
+		waiters = append(waiters, hold(fmt.Sprint("echo ", i, " >>order")))
+		rig.Eventually(t, "it to wait for a lock", func() bool {
+			locks, _ := os.ReadFile("/proc/locks")
+			return regexp.MustCompile(fmt.Sprintf(`-> FLOCK +ADVISORY +READ +%d `, waiters[i].Pid)).Match(locks)
+		})
+	}
+	waiters[1].Kill()
+	rig.Must(t, waiters[3].Signal(syscall.SIGSTOP))
+	holder.End().Exits(0)
+	waiters[4].Wait().Exits(0)
+	rig.Must(t, waiters[3].Signal(syscall.SIGCONT))
+	for _, i := range []int{0, 2, 3} {
+		waiters[i].Wait().Exits(0)
+	}
+	order, err := os.ReadFile(cli.Path("order"))
+	if got := strings.Fields(string(order)); err != nil || slices.Index(got, "0") > slices.Index(got, "2") || len(got) != 4 || got[3] != "3" {
+		t.Errorf("they ran in the order %q: %v", got, err)
+	}
 }

@@ -390,8 +390,7 @@ func TestGitIsCuredAsOnTermux(t *testing.T) {
 		r.cli.Sandbox.Give(t, r.cli.Home)
 		r.watch()
 		git := r.hold("cd repo; exec git add f")
-		rig.Eventually(t, "the sidecar to hold the lock's inode", func() bool { return suite.HasOpen(r.w.PID(), r.lock) })
-		suite.AwaitQuiet(t, r.w.PID())
+		r.w.Expect(rig.Unknown, suite.Put(t, r.cli.Path("repo/.git/config.lock"), "")) // so it has looked at the earlier lock
 		killAll(git)
 		r.release()
 		r.wantFreed(git.Pid)

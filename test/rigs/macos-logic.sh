@@ -45,7 +45,7 @@ adopt leases/internal/dirfd/{attribute_other,names_other,names_darwin,socket_dar
 edit cmd/leasereap/internal/config/config.go 's|(\w+), err := os.UserConfigDir\(\)|\1, err := os.UserHomeDir(); \1 += "/Library/Application Support"|'
 for file in watcher/internal/{chain/native,pidfd/pidfd}_linux.go; do edit "$file" 's/"pidfd"/"kqueue"/'; done
 edit leases/internal/dirfd/lease_linux.go 's/^func setLease.*/& if true { return errors.ErrUnsupported }/'
-edit watcher/process/process_linux.go 's/^func Nested.*/& if true { return nil, nil }/'
+edit watcher/process/nested_linux.go 's/^func Nested.*/& if true { return nil, nil }/'
 edit watcher/process/machine_linux.go 's/m, err := staticFacts\(\)/&; m = Machine{ID: "this-mac", Boot: m.Boot}/'
 edit watcher/process/machine_linux.go 's/; !mounted.IsZero\(\)/; false/'
 for file in "${!overlay[@]}" $(git grep -l runtime.GOOS -- '*.go' ':!*/table/locks_unix.go'); do

@@ -1,6 +1,7 @@
 package root
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -143,7 +144,6 @@ func TestAncestorThatWeCanNeitherReadNorRenameCausesNoPolling(t *testing.T) {
 	data := cli.Home
 	cli.Home, cli.Sandbox = rig.MakeFolder(t, cli.Path("data/app/home")).Path, rig.Sandbox{UID: rig.User}
 	cli.Sandbox.Give(t, data+"/data/app")
-	cli.Sandbox.Give(t, cli.Temp)
-	rig.Must(t, os.Chmod(data+"/data", 0o711))
-	suite.AwaitQuiet(t, cli.Watch("--poll-interval", "1ms").PID())
+	rig.Must(t, errors.Join(os.Chmod(data, 0o755), os.Chmod(data+"/data", 0o711)))
+	suite.AwaitQuiet(t, cli.Watch("--poll-interval", "1ms", "pidfile=~/run").PID())
 }

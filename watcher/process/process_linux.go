@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"math"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -54,35 +53,6 @@ func Inspect(pid int) Info {
 func isThread(pid int) bool {
 	group, err := statusNumbers(pid, "Tgid")
 	return err == nil && len(group) == 1 && group[0] != 0 && group[0] != pid
-}
-
-// Nested lists the visible processes in pid namespaces below ours: for each pid
-// that such processes have in one of those namespaces, the pids that we know them by.
-func Nested() (map[int][]int, error) {
-	all, err := listProc()
-	if err != nil {
-		return nil, err
-	}
-	ours, nested := namespace(), map[int][]int{}
-	for _, pid := range all {
-		// The link is cheaper to read than status, but only the process's own user
-		// and root may read it.
-		if theirs, err := os.Readlink("/proc/" + strconv.Itoa(pid) + "/ns/pid"); err == nil && theirs == ours {
-			continue
-		}
-		pids, err := statusNumbers(pid, "NStgid")
-		switch {
-		case errors.Is(err, fs.ErrNotExist), errors.Is(err, unix.ESRCH), errors.Is(err, fs.ErrPermission):
-		case err != nil:
-			return nil, err
-		case len(pids) > 1:
-			// A supervisor records its child's pid in its own namespace, which may be any of them.
-			for _, inner := range slices.Compact(slices.Sorted(slices.Values(pids[1:]))) {
-				nested[inner] = append(nested[inner], pid)
-			}
-		}
-	}
-	return nested, nil
 }
 
 // TimeShifts returns what to add to the process's Start, as we read it, to get the

@@ -37,7 +37,7 @@ func (d *Dir) Parent() (*Dir, error) {
 // Reopen opens d again.
 func (d *Dir) Reopen() (*Dir, error) {
 	fd, err := unix.Openat(d.fd, ".", dirFlags, 0)
-	return &Dir{fd, d.local}, fail("open", ".", err)
+	return &Dir{fd: fd, local: d.local}, fail("open", ".", err)
 }
 
 // Detach is Reopen through a private copy of the mount, so that the result keeps
@@ -49,7 +49,7 @@ func (d *Dir) Detach() (*Dir, error) {
 		return d.Reopen()
 	}
 	defer unix.Close(tree)
-	return (&Dir{tree, d.local}).Reopen()
+	return (&Dir{fd: tree, local: d.local}).Reopen()
 }
 
 // Removed reports whether d has been deleted.

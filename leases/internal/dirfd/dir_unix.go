@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -16,7 +17,8 @@ import (
 // Dir is an open directory.
 type Dir struct {
 	fd    int
-	local bool // not Remote
+	local bool          // not Remote
+	inode atomic.Uint64 // 0 until Inode is called
 }
 
 const dirFlags = unix.O_RDONLY | unix.O_DIRECTORY | unix.O_CLOEXEC
@@ -44,7 +46,7 @@ func (d *Dir) Sub(name string) (*Dir, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Dir{fd, d.local}, nil
+	return &Dir{fd: fd, local: d.local}, nil
 }
 
 func (d *Dir) open(name string, flags int) (int, error) {

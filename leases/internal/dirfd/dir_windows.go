@@ -6,12 +6,16 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/sys/windows"
 )
 
 // Dir is an open directory.
-type Dir struct{ h windows.Handle }
+type Dir struct {
+	h     windows.Handle
+	inode atomic.Uint64 // 0 until Inode is called
+}
 
 var listing = request{windows.FILE_LIST_DIRECTORY, shareAll, windows.FILE_OPEN, windows.FILE_DIRECTORY_FILE}
 
@@ -25,7 +29,7 @@ func Open(path string) (*Dir, error) {
 	if err != nil {
 		return nil, fail("open", path, err)
 	}
-	return &Dir{h}, nil
+	return &Dir{h: h}, nil
 }
 
 // nativePath spells an absolute path for the kernel. CreateFile would do that,
@@ -46,7 +50,7 @@ func (d *Dir) Sub(name string) (*Dir, error) {
 	if err != nil {
 		return nil, fail("open", name, err)
 	}
-	return &Dir{h}, nil
+	return &Dir{h: h}, nil
 }
 
 // Close closes d.

@@ -102,6 +102,15 @@ var (
 	ErrInUse = errors.New("another program has it open")
 )
 
+// Inode is that of Info, which it asks for only once.
+func (d *Dir) Inode() uint64 {
+	if d.inode.Load() == 0 {
+		info, _ := d.Info()
+		d.inode.Store(info.ID.Inode)
+	}
+	return d.inode.Load()
+}
+
 // openInSteps is OpenIn where the kernel cannot do it in one.
 func (d *Dir) openInSteps(sub, name string, access Access) (File, error) {
 	dir, err := d.Sub(sub)

@@ -32,9 +32,10 @@ type node struct {
 	presence presence.Locks // of a root
 	location identified
 	children map[string]*node
-	stale    bool            // all of it has to be looked at
-	deep     bool            // and so have its children
-	names    map[string]bool // or else these matches
+	idle     map[string]func() // the matches that have only a watch, which this cancels
+	stale    bool              // all of it has to be looked at
+	deep     bool              // and so have its children
+	names    map[string]bool   // or else these matches
 	removed  bool
 }
 
@@ -46,7 +47,7 @@ func (d *Discovery) newNode(branch source.Branch, base string, limit *task.Limit
 	n := &node{d: d, branch: branch, base: base, limit: limit, serial: d.made}
 	d.made, d.nodes = d.made+1, d.nodes+1
 	if branch.Pattern != "" {
-		n.children = map[string]*node{}
+		n.children, n.idle = map[string]*node{}, map[string]func(){}
 	}
 	n.task = d.options.Group.New(task.Subject{Path: branch.Path, Source: branch.Source.Label(nil)}, limit, n.run)
 	n.refresh(false)
@@ -85,6 +86,9 @@ func (n *node) remove() {
 	delete(n.d.remote, n)
 	for _, child := range n.children {
 		child.remove()
+	}
+	for name := range n.idle {
+		n.endIdle(name)
 	}
 }
 
@@ -139,6 +143,7 @@ func (n *node) run() (stay bool) {
 	case stale:
 		found = n.look(preferred)
 		found.deep = found.deep || deep
+		n.findIdle(&found, names)
 	default:
 		for name := range names {
 			n.task.Progress()
@@ -151,7 +156,7 @@ func (n *node) run() (stay bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if n.removed {
-		n.cancels = found.cancels
+		n.cancels = slices.AppendSeq(found.cancels, maps.Values(found.idle))
 		n.replaceWatches(nil)
 		found.presence.Release()
 	} else {
@@ -170,6 +175,7 @@ func (n *node) run() (stay bool) {
 type findings struct {
 	location identified
 	children []string
+	idle     map[string]func()
 	cancels  []func()
 	presence presence.Locks
 	deep     bool // the path leads elsewhere now
@@ -238,18 +244,23 @@ func (n *node) apply(found findings, all bool, names map[string]bool) {
 	present := map[string]bool{}
 	for _, name := range found.children {
 		present[name] = true
-		if child := n.children[name]; child == nil {
-			n.children[name] = d.newNode(n.branch.Child(name), filepath.Clean(n.branch.Path), n.limit)
-		} else if found.deep || names[name] {
+		switch child := n.children[name]; {
+		case child != nil && (found.deep || names[name]):
 			child.refresh(true)
+		case child == nil && !n.staysIdle(name, found, names[name]):
+			n.children[name] = d.newNode(n.branch.Child(name), filepath.Clean(n.branch.Path), n.limit)
 		}
 	}
-	examined := maps.Keys(names)
+	examined := slices.Collect(maps.Keys(names))
 	if all {
-		examined = maps.Keys(n.children)
+		examined = slices.AppendSeq(slices.Collect(maps.Keys(n.children)), maps.Keys(n.idle))
 	}
-	for name := range examined {
-		if child := n.children[name]; child != nil && !present[name] {
+	for _, name := range examined {
+		if present[name] {
+			continue
+		}
+		n.endIdle(name)
+		if child := n.children[name]; child != nil {
 			child.remove()
 			delete(n.children, name)
 		}

@@ -233,9 +233,9 @@ func (c Case) heldOnlyByOrphans() bool {
 	isHolder := func(pid int) bool {
 		return slices.ContainsFunc(holders, func(p process.Details) bool { return p.PID == pid })
 	}
-	// They may work for an owner that is elsewhere, or that we cannot see.
+	// They may work for an owner that is elsewhere, that we cannot see, or whose name we cannot read.
 	ownerElsewhere := slices.ContainsFunc(others, func(p process.Details) bool { return !isHolder(p.PID) }) ||
-		c.Owner.PID != 0 && !c.ownersAreGone() && c.Verdict().State != leases.Alive
+		c.Owner.PID != 0 && !c.ownersAreGone() && c.Verdict().State != leases.Alive || c.Problem != "" && !c.Ownerless
 	return !c.Rewritten && !ownerElsewhere && !slices.ContainsFunc(holders, func(p process.Details) bool {
 		return p.PID == 0 || !isHolder(p.Parent) && !c.leftBehind(p)
 	})

@@ -256,6 +256,10 @@ func (p *pin) tell(exit process.Exit) {
 
 func (*fakeProcesses) Account(int) process.Account { return process.Account{} }
 
+func (*fakeProcesses) AccountIfRunning(process.Identity) (process.Account, bool) {
+	return process.Account{}, false
+}
+
 func (f *fakeProcesses) Gather(r leases.Record, survey leases.Facts, h lifecycle.History) leases.Facts {
 	return f.world.gather(r, survey, h)
 }

@@ -5,9 +5,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/leasereap/leasereap/leases/formats"
+	"github.com/leasereap/leasereap/leases/internal/store"
 )
 
 // Branch is a source's path with its first wildcards filled in. Path has none
@@ -41,6 +43,16 @@ func (s *Source) branch(path string, names []string) Branch {
 		return Branch{Source: s, role: named}.gitChild(path)
 	}
 	return Branch{Source: s, Path: path}
+}
+
+// MatchesHoldRecords reports whether each folder that Pattern matches is itself a folder of records.
+func (b Branch) MatchesHoldRecords() bool {
+	return b.Pattern != "" && len(b.rest) == 0 && b.role == 0 && !b.Source.inDatabase() && b.Source.Formats[0].Kind != formats.GitLock
+}
+
+// MayConcern reports whether an entry of such a folder may be a record or a tombstone.
+func (s *Source) MayConcern(name string) bool {
+	return strings.HasPrefix(name, store.Prefix) || slices.ContainsFunc(s.Formats, func(f *formats.Format) bool { return f.Matches(name) })
 }
 
 // Child is the branch for one match of Pattern.

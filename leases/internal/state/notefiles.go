@@ -19,8 +19,39 @@ var noteFiles = sync.OnceValue(func() Folder { return Find("notes") })
 
 // fileName tells apart the same path in different containers by the folder's inode.
 func (f Notes) fileName(record string) string {
-	info, _ := f.Dir.Info()
-	return NameFor(f.Path + "\x00" + strconv.FormatUint(info.ID.Inode, 10) + "\x00" + record)
+	return NameFor(f.Path + "\x00" + strconv.FormatUint(f.Dir.Inode(), 10) + "\x00" + record)
+}
+
+// A burst of lookups, as at a start or in a sweep, is served from one listing for a short time.
+// A note that another process writes meanwhile counts as if we had looked that much earlier.
+const (
+	burstSize   = 256
+	listingLife = 200 * time.Millisecond
+)
+
+var burst struct {
+	sync.Mutex
+	lookups int
+	names   map[string]bool // nil unless the folder has been listed
+}
+
+// mayHaveFile returns false if that listing has no note on the record.
+func (f Notes) mayHaveFile(record string) bool {
+	f.Dir.Inode() // the first call may hang, which must not happen under the lock
+	burst.Lock()
+	defer burst.Unlock()
+	burst.lookups++
+	switch burst.lookups {
+	case 1:
+		time.AfterFunc(listingLife, func() {
+			burst.Lock()
+			defer burst.Unlock()
+			burst.lookups, burst.names = 0, nil
+		})
+	case burstSize:
+		burst.names = noteFiles().Names()
+	}
+	return burst.names == nil || len(burst.names) > 0 && burst.names[f.fileName(record)]
 }
 
 var writes atomic.Int64
@@ -33,6 +64,11 @@ func writeFile(name string, data []byte) {
 		}
 	}
 	noteFiles().Write(name, data)
+	burst.Lock()
+	defer burst.Unlock()
+	if burst.names != nil {
+		burst.names[name] = true
+	}
 }
 
 // syncDelay spares the disk the notes of owners that do not last.

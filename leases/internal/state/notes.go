@@ -27,7 +27,7 @@ func (f Notes) Read(e *store.Entry) (n *Note) {
 	if !hasFile(e) || !dirfd.LacksAttribute(filepath.Join(f.Path, e.Name, e.Format.Record), attribute) {
 		f.withAttributes(e, func(a dirfd.Attributes) { n = decodeNote(a.Get(attribute), e.Name) })
 	}
-	if n == nil || n.Sum != e.Sum.String() {
+	if (n == nil || n.Sum != e.Sum.String()) && f.mayHaveFile(e.Name) {
 		if filed := decodeNote(noteFiles().Read(f.fileName(e.Name)), e.Name); filed != nil && (n == nil || filed.Sum == e.Sum.String()) {
 			return filed
 		}
@@ -60,7 +60,9 @@ func (f Notes) Delete(name string) {
 	if a := f.Dir.Attributes(); decodeNote(a.Get(attribute), name) != nil {
 		a.Remove(attribute)
 	}
-	noteFiles().Delete(f.fileName(name))
+	if f.mayHaveFile(name) {
+		noteFiles().Delete(f.fileName(name))
+	}
 }
 
 func hasFile(e *store.Entry) bool { return e.Format.Kind == "file" || e.Format.Record != "" }

@@ -128,6 +128,21 @@ func (f Folder) Delete(name string) {
 	}
 }
 
+// Names returns the files' names, or nil if they cannot be listed.
+func (f Folder) Names() map[string]bool {
+	names := map[string]bool{}
+	f.open(func(dir *dirfd.Dir) {
+		for name, err := range dir.Names() {
+			if err != nil {
+				names = nil
+				return
+			}
+			names[name] = true
+		}
+	})
+	return names
+}
+
 // File is one entry of a Folder.
 type File struct {
 	Name    string

@@ -42,6 +42,12 @@ func (f *Folder) Lock(e Entry) leases.Lock {
 	}
 }
 
+func (f *Folder) isLocked(draft string) bool {
+	e := Entry{Name: draft}
+	e.Locks = true
+	return f.Lock(e) == leases.Held
+}
+
 // Withdraw is Capture for a holder, who owes no event.
 func (f *Folder) Withdraw(e Entry) (Tombstone, error) {
 	return f.Capture(e, Attempt{Reason: delivered})
@@ -70,7 +76,9 @@ func (f *Folder) DeleteLeftovers(dead func(Entry) bool) {
 					_ = f.DeleteAll(t)
 				}
 			}
-		} else if s, err := f.look(name, dirfd.Read); err == nil && strings.HasPrefix(name, Draft) {
+		} else if !strings.HasPrefix(name, Draft) || f.isLocked(name) { // by a waiter
+			continue
+		} else if s, err := f.look(name, dirfd.Read); err == nil {
 			// Renaming it first means that a live drafter fails to publish it,
 			// and never publishes half of it.
 			reading, written := own.Decode(name, s.content)

@@ -97,6 +97,10 @@ func (t *Task) WakeAt(at time.Time) {
 // Progress tells the group that a long run is not stalled, and lets a waiting task have
 // a turn. Only run may call it, with no mutex held.
 func (t *Task) Progress() {
+	if len(t.limit.turns) < maxRunning { // nobody waits
+		t.ProgressInTurn()
+		return
+	}
 	t.endTurn()
 	t.beginTurn()
 }

@@ -22,15 +22,21 @@ var lockWaits = struct {
 
 // awaitUnlock returns a channel that is closed once the lease's lock is free.
 func awaitUnlock(folder *store.Folder, e store.Entry) <-chan struct{} {
-	free := make(chan struct{})
 	file, err := folder.OpenLock(e)
 	if err != nil || replaced(folder, e) { // the lock that we opened may belong to a newer lease
 		if err == nil {
 			file.Close()
 		}
+		free := make(chan struct{})
 		close(free)
 		return free
 	}
+	return Unlocked(file)
+}
+
+// Unlocked returns a channel that is closed once the file's lock is free. It closes the file.
+func Unlocked(file dirfd.File) <-chan struct{} {
+	free := make(chan struct{})
 	lockWaits.Lock()
 	defer lockWaits.Unlock()
 	if running := lockWaits.byFile[file.ID]; running != nil {

@@ -132,6 +132,12 @@ func (o *Owners) Unpin(id process.Identity, l Listener) {
 // Account looks at whatever has the pid. A Pin that follows proves that it was the owner.
 func (*Owners) Account(pid int) process.Account { return process.AccountOf(pid) }
 
+// AccountIfRunning is Account for a process that is pinned already.
+func (*Owners) AccountIfRunning(id process.Identity) (process.Account, bool) {
+	account := process.AccountOf(id.PID)
+	return account, process.Inspect(id.PID).Identity == id
+}
+
 // Gather looks at whatever has the record's pids.
 func (*Owners) Gather(r leases.Record, survey leases.Facts, h lifecycle.History) leases.Facts {
 	return evidence.Gather(r, survey, h)

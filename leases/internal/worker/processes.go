@@ -48,11 +48,19 @@ func (w *Worker) confirm(r *record, survey leases.Facts) bool {
 	if leases.Judge(r.Record.Record, *w.facts).Reason != leases.Confirmed {
 		return false
 	}
-	seen := w.shared.Processes.Account(id.PID)
+	var seen process.Account
+	later := len(w.queue) > 0 // other owners wait to be pinned
+	if !later {
+		seen = w.shared.Processes.Account(id.PID)
+	}
 	if !w.shared.Processes.Confirm(id, &w.Mailbox) {
 		return false
 	}
-	w.addAccount(r, seen)
+	if later {
+		w.accounts = append(w.accounts, r)
+	} else {
+		w.addAccount(r, seen)
+	}
 	put(&w.pinned, id, []*record{r})
 	r.pins = append(slices.Clip(r.pins), id)
 	return true
@@ -91,6 +99,16 @@ func (w *Worker) pin(r *record) lifecycle.Input {
 		}
 	}
 	return result
+}
+
+// readAccount catches up on one that confirm has put off. If the owner has exited meanwhile,
+// its event goes by the record's file.
+func (w *Worker) readAccount() {
+	if r := pop(&w.accounts); len(r.pins) == 1 && r.account == nil {
+		if a, ok := w.shared.Processes.AccountIfRunning(r.pins[0]); ok {
+			w.addAccount(r, a)
+		}
+	}
 }
 
 // addAccount keeps only what all of a record's possible owners agree on. Records share

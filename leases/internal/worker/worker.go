@@ -16,6 +16,7 @@ import (
 	"github.com/leasereap/leasereap/leases/internal/notify"
 	"github.com/leasereap/leasereap/leases/internal/source"
 	"github.com/leasereap/leasereap/leases/internal/store"
+	"github.com/leasereap/leasereap/leases/internal/task"
 	"github.com/leasereap/leasereap/watcher/process"
 )
 
@@ -46,6 +47,7 @@ type Processes interface {
 	Gather(r leases.Record, survey leases.Facts, h lifecycle.History) leases.Facts
 	Search(found func(Search))
 	Account(pid int) process.Account
+	AccountIfRunning(process.Identity) (process.Account, bool)
 	Pin(process.Identity, Listener) error
 	Confirm(process.Identity, Listener) bool
 	Unpin(process.Identity, Listener)
@@ -104,6 +106,7 @@ type Worker struct {
 	queue    []job
 	listing  listing
 	searches searches
+	accounts []*record // whose owners' accounts have yet to be read
 	notes    []noteJob
 	deletes  []*record
 
@@ -157,7 +160,7 @@ func (w *Worker) Step(now time.Time) bool {
 		w.begin(job{record: w.timers.pop(), input: lifecycle.Timer})
 	case len(w.deletes) > deletesFirst:
 		w.deleteNext()
-	case len(w.notes) > notesFirst:
+	case len(w.notes) > notesFirst && (w.shared.Once || w.Reached()&task.Judged != 0): // a start does not wait for notes
 		w.noteNext()
 	case w.searches.wanted(len(w.queue) == 0 && w.listing.next == nil):
 		w.search()
@@ -170,6 +173,8 @@ func (w *Worker) Step(now time.Time) bool {
 		w.beginListing()
 	case w.pollDue():
 		w.poll()
+	case len(w.accounts) > 0:
+		w.readAccount()
 	case len(w.notes) > 0:
 		w.noteNext()
 	case len(w.deletes) > 0:

@@ -3,7 +3,6 @@
 package child
 
 import (
-	"errors"
 	"os"
 	"os/exec"
 )
@@ -15,5 +14,3 @@ func (p *pausedChild) startChild(child *exec.Cmd, lock *os.File) error {
 }
 
 func (p *pausedChild) readExit() ExitError { return exitOf(p.child) }
-
-func holdLock([]string) error { return errors.ErrUnsupported }
