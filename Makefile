@@ -36,6 +36,11 @@ presets:
 	cd leases/formats && go run ./internal/compile
 	go run ./docs/programs docs/programs.md
 
+# The reference of commands is made from their help.
+.PHONY: reference
+reference:
+	go test ./cmd/leasereap -run TestReference -update
+
 demo: build
 	@sh test/demo.sh bin/leasereap
 
@@ -79,7 +84,7 @@ test-programs:
 
 # Root, micromamba, curl, git, gnupg, chromium, firefox-esr, emacs-nox, ruby-rack, ruby-webrick,
 # gunicorn, postgresql-15 and r-base-core. The script installs the other programs into .cache.
-# GIT_OPERATIONS=20000 and GIT_KILLS=200 give the figures of docs/performance.md.
+# GIT_OPERATIONS=20000 and GIT_KILLS=200 give the figures of docs/internals/performance.md.
 test-agents:
 	test/rigs/agents.sh
 	$(RIG) -timeout 40m -run TestAgent ./test/programs

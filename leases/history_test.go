@@ -140,7 +140,7 @@ func (w *world) facts(s setting) Facts {
 	return f
 }
 
-// undetectable is the list in docs/verdicts.md, as far as this world can show it.
+// undetectable is the list in docs/internals/verdicts.md, as far as this world can show it.
 func (w *world) undetectable(s setting) bool {
 	hiddenInContainer := s.where == "below" && s.hidepid && (s.setuid || !s.dumps)
 	setBackThenForward := w.record.Owner.Start.OS == "" && w.atWrite.Before(w.mounted) && w.booted.After(w.atWrite)

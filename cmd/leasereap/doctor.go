@@ -9,7 +9,7 @@ import (
 func newDoctor() *cobra.Command {
 	return &cobra.Command{
 		Use:   "doctor",
-		Short: "Try each back end, and show what limits the verdicts here",
+		Short: "Show what works on this machine, and what limits leasereap here",
 		Long: `Try each back end on children of our own, and show what limits the verdicts here.
 The latency is from killing a child until the back end reports it.`,
 		Example: "  leasereap doctor",

@@ -48,16 +48,13 @@ func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "leasereap",
 		Short: "Free a lease the moment its owner exits",
-		Long: `leasereap watches records that say "process N owns this": lease directories,
-lock and pid files, database rows. When the kernel reports that N has exited,
-it frees the record and writes one event.
+		Long: `A killed program leaves its lock, pid file or socket behind, and the next start
+fails. leasereap frees such a record once its owner is gone.
 
-It never removes a live owner's record and never signals an owner. When it
-cannot be sure, it says "unknown" and leaves the record alone.`,
+It never removes a live owner's record and never ends a process. When it cannot
+be sure, it says "unknown" and leaves the record alone.`,
 		Example: `  leasereap fix                 # what blocks me here?
-  leasereap status              # what is there, and who is alive
-  leasereap watch --dry-run     # what would be removed
-  leasereap watch`,
+  leasereap service install     # free locks by themselves from now on`,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -72,10 +69,19 @@ cannot be sure, it says "unknown" and leaves the record alone.`,
 			}
 		},
 	}
-	root.AddCommand(newFix(), detachable(newWatch()), newSweep(), newStatus(), newScan(), newExplain(), newFree(), newRun(),
-		newHold(), newAcquire(), newRelease(), newCheck(), newWait(),
-		newFormats(), newConfig(), newService(), newDoctor(), newVersion(),
-		newIdle(), newManual())
+	cobra.EnableCommandSorting = false
+	task := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, command := range commands {
+			command.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	task("When something is blocked", newFix(), newExplain(), newFree(), newStatus())
+	task("To keep locks cleared", newService(), detachable(newWatch()), newSweep(), newRun())
+	task("For scripts", newHold(), newAcquire(), newRelease(), newCheck(), newWait())
+	task("To add a program", newScan(), newFormats(), newConfig())
+	root.AddCommand(newDoctor(), newVersion(), newIdle(), newManual())
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil { // cobra checks Args, and so rejects an unknown shell, only if there is a RunE

@@ -50,7 +50,7 @@ func newService() *cobra.Command {
 	for _, command := range []*cobra.Command{install, uninstall} {
 		command.Flags().BoolVar(&o.FilesOnly, "files-only", false, "change the file, but do not call the service manager")
 	}
-	return group("service", "Run the sidecar under systemd, launchd, termux-services or a logon task", show, install, status, uninstall)
+	return group("service", "Keep watch running, under this system's service manager", show, install, status, uninstall)
 }
 
 // detachable gives watch the hidden flag with which the logon task starts it.

@@ -60,7 +60,7 @@ func newSweep() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "sweep [SOURCE...]",
 		Short:   "Free the records whose owners are dead now, and exit",
-		Long:    "Free the records whose owners are dead now, and exit.\n\n" + sourceHelp,
+		Long:    "Free the records whose owners are dead now, and exit. It waits up to 8 seconds\nfor a record that is busy or half written.\n\n" + sourceHelp,
 		Example: "  leasereap sweep --dry-run prime-agent",
 		RunE: action(func(_ *cobra.Command, args []string) error {
 			ctx, stop := untilStopped()

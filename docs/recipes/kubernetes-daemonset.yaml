@@ -1,5 +1,5 @@
 # One leasereap on each node, for the local volumes under /srv/volumes.
-# Read what it can and cannot free first: ../deployment.md#a-daemonset-for-a-nodes-volumes
+# Read what it can and cannot free first: ../internals/daemonset.md
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:

@@ -1,7 +1,7 @@
 // Package events defines what leasereap reports, and where that is written.
 //
 // An event follows the Elastic Common Schema, plus a "lease" object. What is not
-// known is left out. docs/events.md describes every field.
+// known is left out. docs/reference/events.md describes every field.
 package events
 
 import "time"

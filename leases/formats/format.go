@@ -1,7 +1,7 @@
 // Package formats describes other programs' records as data: which entries of a
 // folder are records, what each says about its owner, and what a safe removal
 // has to respect. The presets are written in the same TOML as users' formats,
-// which docs/formats.md specifies key by key.
+// which docs/reference/config.md specifies key by key.
 package formats
 
 import (

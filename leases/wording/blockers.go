@@ -87,7 +87,9 @@ func Doubt(d lifecycle.Diagnosis) string {
 
 // Question asks whether a record may go.
 func Question(d lifecycle.Diagnosis) string {
-	switch {
+	switch gits, isGits := d.Answer(lifecycle.RunsGit); {
+	case isGits && gits.Coverage != lifecycle.SomeUnseen:
+		return "No git that we can see owns it. Free it?"
 	case d.Next == lifecycle.SetAside:
 		return "Rename it, and keep the files in it?"
 	case d.Has(lifecycle.Unproven):

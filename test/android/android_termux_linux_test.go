@@ -199,7 +199,7 @@ func TestAndroidTermuxRunsHooksAndSv(t *testing.T) {
 	})
 }
 
-// Android limits the number of processes, so docs/platforms.md gives these.
+// Android limits the number of processes, so docs/internals/platforms.md gives these.
 func TestAndroidTermuxProcessesOfAWrapper(t *testing.T) {
 	eachTermux(t, func(t *testing.T, x termux) {
 		dir, lease := appLeasePath(t, x.CLI)

@@ -17,7 +17,7 @@ import (
 	"github.com/leasereap/leasereap/test/internal/suite"
 )
 
-// version1ID works out an event's id as docs/events.md specifies it. entry and
+// version1ID works out an event's id as docs/internals/delivery.md specifies it. entry and
 // file are the paths whose inode and mtime count, or "".
 func version1ID(t *testing.T, name, entry, file, content string) string {
 	t.Helper()

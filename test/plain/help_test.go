@@ -25,11 +25,12 @@ func TestEveryHelpHasAnExample(t *testing.T) {
 		if !strings.Contains(section("Examples"), "leasereap"+command) {
 			t.Errorf("leasereap%s --help has no example of it", command)
 		}
-		for _, sub := range regexp.MustCompile(`(?m)^  (\w+) `).FindAllStringSubmatch(section("Commands"), -1) {
+		_, lists, _ := strings.Cut(help, "Examples:\n"+section("Examples"))
+		for _, sub := range regexp.MustCompile(`(?m)^  (\w+) `).FindAllStringSubmatch(lists, -1) {
 			queue = append(queue, command+" "+sub[1])
 		}
 	}
-	if !slices.Contains(seen, " watch") || !slices.Contains(seen, " config check") {
+	if seen[1] != " fix" || !slices.Contains(seen, " watch") || !slices.Contains(seen, " config check") {
 		t.Errorf("the help lists only %q", seen)
 	}
 }

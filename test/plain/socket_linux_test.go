@@ -15,7 +15,7 @@ import (
 	"github.com/leasereap/leasereap/test/internal/suite"
 )
 
-// The numbers in these tests' names are those of the table in docs/ownerless.md.
+// The numbers in these tests' names are those of the table in docs/internals/ownerless.md.
 
 func init() {
 	// bind=PATH binds a socket without listening, and the other steps act on that socket.

@@ -15,7 +15,7 @@ import (
 )
 
 // These tests have a bare watch beside real git. The numbers in their names are those of the
-// table in docs/ownerless.md.
+// table in docs/internals/ownerless.md.
 
 const noOwner = "lease-unknown no-owner"
 

@@ -19,7 +19,7 @@ import (
 var packagedFiles = []string{
 	"/usr/bin/leasereap", "/usr/lib/systemd/system/leasereap.service", "/usr/lib/systemd/user/leasereap.service",
 	"/usr/share/man/man1/leasereap.1.gz", "/usr/share/bash-completion/completions/leasereap",
-	"/usr/share/fish/vendor_completions.d/leasereap.fish", "/usr/share/doc/leasereap/docs/deployment.md",
+	"/usr/share/fish/vendor_completions.d/leasereap.fish", "/usr/share/doc/leasereap/docs/services.md",
 }
 
 // wantInstalledWorks has program free a dead owner's lease and keep a live one's.

@@ -174,7 +174,7 @@ func TestTwoContainersWithTheSamePIDAndStart(t *testing.T) {
 	}
 }
 
-// claimsOn counts the locks on a folder that are claims, by the offsets in docs/notes.md.
+// claimsOn counts the locks on a folder that are claims, by the offsets in docs/internals/notes.md.
 func claimsOn(t *testing.T, path string) (count int) {
 	dir, err := os.Open(path)
 	rig.Must(t, err)

@@ -2,7 +2,7 @@
 // none can see another's processes. Each holds a kernel lock on the folder, at an offset that
 // identifies its pid namespace. The lock creates no file, and ends with its process.
 //
-// docs/notes.md gives the offsets of the locks, which all versions have to share.
+// docs/internals/notes.md gives the offsets of the locks, which all versions have to share.
 package presence
 
 // ID identifies a pid namespace within one boot. The namespace's number is not enough,

@@ -10,7 +10,7 @@ import (
 )
 
 // This file says what a sidecar can know, and what it cannot. It restates
-// docs/verdicts.md without Judge.
+// docs/internals/verdicts.md without Judge.
 
 const (
 	// clockMargin is how much younger than its record a bare pid's owner could look.

@@ -16,7 +16,7 @@ import (
 
 // Projects are remembered from one run to the next, so that a record or a tombstone there is
 // still found after the agent that named the project has ended. Each is one file, so sidecars
-// need no lock. The file's time is the project's last use. docs/notes.md describes the format.
+// need no lock. The file's time is the project's last use. docs/internals/notes.md describes the format.
 
 const projectVersion = 1
 
