@@ -43,23 +43,3 @@ func NamespaceOf(pid int, ours string) string {
 	}
 	return ""
 }
-
-// MayHaveOuterProc reports whether a process is in a sandbox whose /proc is not the sandbox's
-// own. Where we may not look, it holds for a process of the given user.
-func MayHaveOuterProc(pid, user int) bool {
-	pids, _ := statusNumbers(pid, "NStgid")
-	if len(pids) < 2 {
-		return false
-	}
-	namespace, err := os.Stat(fmt.Sprintf("/proc/%d/ns/pid", pid))
-	if err != nil {
-		return RunsAs(pid, user)
-	}
-	// Its own /proc does not show us, and has it under its innermost pid.
-	proc := fmt.Sprintf("/proc/%d/root/proc/", pid)
-	if _, err := os.Readlink(proc + "self"); err == nil {
-		return true
-	}
-	itself, err := os.Stat(fmt.Sprintf("%s%d/ns/pid", proc, pids[len(pids)-1]))
-	return err != nil || !os.SameFile(itself, namespace)
-}
