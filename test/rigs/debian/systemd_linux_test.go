@@ -267,7 +267,10 @@ func busyPort(t *testing.T) {
 var bootServers = []string{"ordered", "unordered"}
 
 func bootServer(t *testing.T, name string) *app {
-	return &app{t: t, records: []record{{"pidfile", "/srv/pids/" + name + ".pid"}}, output: &output{path: "/run/" + name + ".log"}}
+	return &app{
+		t: t, records: []record{{"pidfile", "/srv/pids/" + name + ".pid"}},
+		notes: "/root/.local/state/leasereap/notes", output: &output{path: "/run/" + name + ".log"},
+	}
 }
 
 func beforeOrderedBoot(t *testing.T) {
