@@ -25,12 +25,17 @@ func FindMaker(name string, id process.FileID, stillThere func() bool) (maker Ma
 		if !ok || !process.HasOpenToUpdate(pid, name, id) {
 			continue
 		}
-		maker = Maker{Gits: []process.Identity{git.Identity}, invocation: process.InvocationOf(pid)}
 		// A new child has its parent's descriptors until it starts its own program.
-		if parent, ok := runningGit(git.Parent); ok {
+		parent, parentIsGit := runningGit(git.Parent)
+		if parentIsGit && process.HasOpenToUpdate(parent.PID, name, id) {
+			git = parent
+			parent, parentIsGit = runningGit(git.Parent)
+		}
+		maker = Maker{Gits: []process.Identity{git.Identity}, invocation: process.InvocationOf(git.PID)}
+		if parentIsGit {
 			maker.Gits = append(maker.Gits, parent.Identity)
 		}
-		return maker, process.Inspect(pid).Identity == git.Identity
+		return maker, process.Inspect(git.PID).Identity == git.Identity
 	}
 	return maker, false
 }
