@@ -194,7 +194,7 @@ func (r *fixRun) end(searchedEverywhere bool) error {
 	case searchedEverywhere:
 		r.say("nothing blocks this project" + lockFiles)
 	default:
-		r.say("found no lock and no taken port there; 'leasereap fix' searches the whole project" + lockFiles)
+		r.say("nothing there is locked or taken; a bare 'leasereap fix' searches the whole project" + lockFiles)
 	}
 	return exitError{code: exitNoRecord}
 }

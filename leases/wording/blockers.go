@@ -23,10 +23,10 @@ func Blocker(d lifecycle.Diagnosis, b lifecycle.Blocker) string {
 	if kind == lifecycle.Orphan && b.Basis == lifecycle.BoundSocket {
 		kind = lifecycle.Bound
 	}
-	switch {
-	case b.Basis == lifecycle.Listens:
+	if b.Basis == lifecycle.Listens {
 		return who + " listens on it"
-	case b.Basis == lifecycle.InProject:
+	}
+	if b.Basis == lifecycle.InProject {
 		return who + " still runs there"
 	}
 	switch kind {
@@ -188,6 +188,8 @@ func Advice(d lifecycle.Diagnosis) string {
 		return "Its postmaster is gone, but these back ends still run, and keep a new one from starting. '" + kill + "' rolls back their work and ends them. To wait for them:"
 	case d.Next == lifecycle.Wait && len(holders) == 1 && holders[0].Has(lifecycle.HoldsLock) && !holders[0].Has(lifecycle.Recorded) && holders[0].MayBeOrphan():
 		return fmt.Sprintf("It is in use, by a daemon or by what a killed program left running. If you no longer need that, 'kill %d' ends it. To wait for it:", holders[0].PID)
+	case d.Next == lifecycle.Wait && isGits:
+		return "A git, or its editor or hook, may still be at work. Let that finish or close it, or wait for it:"
 	case d.Next == lifecycle.Wait && !d.Has(lifecycle.Locked, lifecycle.Open, lifecycle.Bound, lifecycle.OwnerRuns):
 		return "It may be in use. To wait until it is not:"
 	case d.Next == lifecycle.Wait:

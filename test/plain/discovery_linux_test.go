@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/leasereap/leasereap/test/internal/rig"
 	"github.com/leasereap/leasereap/test/internal/suite"
@@ -149,4 +150,20 @@ func TestRecordInOneOfManyIdleFolders(t *testing.T) {
 	w.Expect(rig.Reclaimed, suite.Put(t, cli.Path("apps/2/a.pid"), dead))
 	rig.Must(t, os.Rename(cli.Path("apps"), cli.Path("old")))
 	w.Expect(rig.Reclaimed, suite.Put(t, cli.Path("apps/3/a.pid"), dead))
+}
+
+func TestSourceThatReportsHasItsSayAmongManyIdleFolders(t *testing.T) {
+	t.Parallel()
+	cli, dead := rig.NewCLI(t), suite.PIDLine(rig.DeadOwner(t))
+	for i := range 300 {
+		rig.MakeFolder(t, cli.Path(fmt.Sprint("apps/", i)))
+	}
+	suite.Configure(t, cli, suite.Source("pidfile", "~/apps/*", `action = "report"`)+suite.Source("pidfile", "~/apps/1?"))
+	w := cli.Watch()
+	for i := 10; i < 20; i++ {
+		path := cli.Path(fmt.Sprint("apps/", i, "/a.pid"))
+		rig.Must(t, os.Rename(suite.Backdate(t, suite.Put(t, cli.Path("draft"), dead), time.Minute), path))
+		w.Expect(rig.Stale, path)
+		suite.WantKept(t, path)
+	}
 }

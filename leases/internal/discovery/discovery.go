@@ -36,6 +36,7 @@ type Discovery struct {
 	roots              map[*source.Source]*node
 	made, nodes        int // how many nodes there have been, and are now
 	polled, remote     map[*node]bool
+	globs              map[*node]string // those with idle matches, and the folder that has these
 	found              map[source.Key][]source.Location
 	changed            map[source.Key]bool // since the last Changes
 	// othersBehind is set when a location is found, until every other source has
@@ -47,7 +48,7 @@ type Discovery struct {
 func New(o Options) *Discovery {
 	return &Discovery{
 		options: o, projects: map[string]*project{}, roots: map[*source.Source]*node{}, polled: map[*node]bool{}, remote: map[*node]bool{},
-		found: map[source.Key][]source.Location{}, changed: map[source.Key]bool{},
+		globs: map[*node]string{}, found: map[source.Key][]source.Location{}, changed: map[source.Key]bool{},
 	}
 }
 
@@ -178,6 +179,7 @@ func (d *Discovery) move(from, to identified) {
 	if to.Source != nil {
 		d.found[to.key] = append(d.found[to.key], to.Location)
 		d.changed[to.key], d.othersBehind = true, true
+		d.wakeIdle(to.key.Path)
 	}
 }
 

@@ -26,9 +26,10 @@ func (n *node) findIdle(found *findings, changed map[string]bool) {
 	// A link or a mount point may hang, or be written by another machine, so it needs a node.
 	plain := plainFolders(n.route.end)
 	found.idle = map[string]func(){}
-	for _, name := range found.children {
+	n.looks++
+	for i, name := range found.children {
 		n.d.mu.Lock()
-		settled := n.children[name] != nil || n.idle[name] != nil && !found.deep
+		settled := n.children[name] != nil || n.idle[name] != nil && !found.deep && !HasTurn(i, len(found.children), n.looks)
 		n.d.mu.Unlock()
 		if settled || changed[name] || !plain[name] {
 			continue
@@ -36,6 +37,8 @@ func (n *node) findIdle(found *findings, changed map[string]bool) {
 		n.task.Progress()
 		if cancel := n.watchIfIdle(name); cancel != nil {
 			found.idle[name] = cancel
+		} else {
+			found.busy = append(found.busy, name)
 		}
 	}
 }
@@ -88,6 +91,34 @@ func (n *node) staysIdle(name string, found findings, changed bool) bool {
 		n.idle[name] = cancel
 	}
 	return cancel != nil
+}
+
+// shareIdle runs before the findings of a full look are applied. A folder that another source serves
+// may not be idle, or this source would have no say in what becomes of its records.
+func (n *node) shareIdle(found findings) {
+	for _, name := range found.busy {
+		n.endIdle(name)
+	}
+	if found.idle == nil && len(n.idle) == 0 {
+		return
+	}
+	n.d.globs[n] = n.route.end
+	for key := range n.d.found {
+		if name := filepath.Base(key.Path); filepath.Dir(key.Path) == n.route.end && found.idle[name] != nil {
+			found.idle[name]()
+			delete(found.idle, name)
+			n.endIdle(name)
+		}
+	}
+}
+
+// wakeIdle follows the finding of a folder by some source, for the same reason.
+func (d *Discovery) wakeIdle(path string) {
+	for n, dir := range d.globs {
+		if name := filepath.Base(path); filepath.Dir(path) == dir && n.idle[name] != nil {
+			n.lookAt(name)
+		}
+	}
 }
 
 func (n *node) endIdle(name string) {

@@ -26,6 +26,7 @@ type node struct {
 	// These belong to the task.
 	route   route
 	failing bool
+	looks   int // for idle matches, which take turns
 
 	// These are guarded by the Discovery's mutex.
 	cancels  []func()
@@ -84,6 +85,7 @@ func (n *node) remove() {
 	n.d.move(n.location, identified{})
 	delete(n.d.polled, n)
 	delete(n.d.remote, n)
+	delete(n.d.globs, n)
 	for _, child := range n.children {
 		child.remove()
 	}
@@ -122,10 +124,14 @@ func (n *node) entryChanged(e notify.Event) {
 		n.refresh(true)
 		return
 	}
+	n.lookAt(e.Name)
+}
+
+func (n *node) lookAt(name string) {
 	if n.names == nil {
 		n.names = map[string]bool{}
 	}
-	n.names[e.Name] = true
+	n.names[name] = true
 	n.wake()
 }
 
@@ -176,6 +182,7 @@ type findings struct {
 	location identified
 	children []string
 	idle     map[string]func()
+	busy     []string // matches that were examined, and are not idle
 	cancels  []func()
 	presence presence.Locks
 	deep     bool // the path leads elsewhere now
@@ -241,6 +248,9 @@ func (n *node) watch(found *findings, preferred bool) {
 
 func (n *node) apply(found findings, all bool, names map[string]bool) {
 	d := n.d
+	if all {
+		n.shareIdle(found)
+	}
 	present := map[string]bool{}
 	for _, name := range found.children {
 		present[name] = true

@@ -61,15 +61,21 @@ func (n *Notifier) Watch(dir string, interest Interest, _ string, handle Handler
 	n.watchers.Add(1)
 	end := sync.OnceFunc(func() {
 		n.watchers.Add(-1)
-		closed := make(chan error, 1)
-		go func() { closed <- watcher.Close() }()
+		closed := make(chan struct{})
+		go func() {
+			_ = watcher.Close()
+			close(closed)
+		}()
 		select {
 		case <-closed:
 		case <-time.After(closeTime):
 		}
 	})
 	stop := n.atClose(end)
-	return func() { stop(); end() }, nil
+	return func() {
+		_ = stop()
+		end()
+	}, nil
 }
 
 func (n *Notifier) newWatcher(dir string) (*fsnotify.Watcher, error) {

@@ -5,6 +5,8 @@ package state
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -129,9 +131,12 @@ func (f Folder) Delete(name string) {
 }
 
 // Names returns the files' names, or nil if they cannot be listed.
-func (f Folder) Names() map[string]bool {
-	names := map[string]bool{}
+func (f Folder) Names() (names map[string]bool) {
+	if _, err := os.Lstat(string(f)); errors.Is(err, fs.ErrNotExist) {
+		return map[string]bool{}
+	}
 	f.open(func(dir *dirfd.Dir) {
+		names = map[string]bool{}
 		for name, err := range dir.Names() {
 			if err != nil {
 				names = nil

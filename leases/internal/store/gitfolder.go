@@ -181,9 +181,9 @@ func (g *GitFolder) Check(e Entry) error {
 
 // Capture implements Store.
 func (g *GitFolder) Capture(e Entry, a Attempt) (t Tombstone, err error) {
-	switch {
-	case a.Reason == leases.FreedByUser:
-	case a.Reason == leases.Expired:
+	switch a.Reason {
+	case leases.FreedByUser:
+	case leases.Expired:
 		err = reworded{ErrRefused, GitsLock}
 	default:
 		err = g.checkAbandoned(e, a.LastExit)

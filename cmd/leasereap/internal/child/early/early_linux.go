@@ -39,8 +39,10 @@ func commandLine() (args []string) {
 	var word []byte
 	var buffer [4096]byte
 	for {
-		n, _ := syscall.Read(fd, buffer[:])
-		if n <= 0 {
+		n, err := syscall.Read(fd, buffer[:])
+		if err != nil || n == 0 && len(word) > 0 { // it has been cut short
+			return nil
+		} else if n == 0 {
 			return args
 		}
 		for _, c := range buffer[:n] {

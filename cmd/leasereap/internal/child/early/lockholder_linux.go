@@ -35,7 +35,7 @@ func holdLock(reports, lock int, argv []string) {
 	for {
 		var status syscall.WaitStatus
 		pid, err := syscall.Wait4(-1, &status, syscall.WALL, nil)
-		if err == syscall.ECHILD { //nolint:errorlint // it is a bare Errno
+		if err == syscall.ECHILD {
 			break
 		} else if pid != command {
 			continue
