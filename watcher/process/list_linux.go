@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 )
 
 // PIDs lists the processes that we can see.
@@ -45,7 +46,7 @@ func listProc() (pids []int, err error) {
 }
 
 func namesIn(path string) ([]string, error) {
-	dir, err := os.Open(path)
+	dir, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // Go would set and clear that flag, in four more calls
 	if err != nil {
 		return nil, err
 	}
