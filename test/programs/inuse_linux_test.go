@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
 
 	"github.com/leasereap/leasereap/test/internal/rig"
@@ -62,7 +63,8 @@ func TestOurProbesTakeNoLock(t *testing.T) {
 	for _, path := range paths {
 		suite.WantReclaimed(t, events, path, suite.ReclaimedMissing)
 	}
-	if calls, err := os.ReadFile(cli.Path("trace")); err != nil || len(calls) > 0 {
+	// strace also writes a line for a thread that the program's exit ends in some other call.
+	if calls, err := os.ReadFile(cli.Path("trace")); err != nil || strings.Contains(string(calls), "flock") {
 		t.Errorf("these could make a program's flock -n fail: %s%v", calls, err)
 	}
 }
