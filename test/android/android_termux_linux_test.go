@@ -117,7 +117,7 @@ func TestAndroidTermuxFindsItself(t *testing.T) {
 	eachTermux(t, func(t *testing.T, x termux) {
 		mainJob(t, x.CLI)
 		appHoldOutlivesItsWrapper(t, x.CLI)
-		suite.WantText(t, x.Run().Exits(0).Stdout, "Available Commands")
+		suite.WantText(t, x.Run().Exits(0).Stdout, "When something is blocked")
 		suite.WantText(t, x.Run("doctor").Exits(0).Stdout, "(median of")
 		suite.WantText(t, x.Run("service", "print").Exits(0).Stdout, "exec '"+x.Path("usr/bin/leasereap")+"' 'watch'")
 	})
