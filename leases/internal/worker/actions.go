@@ -87,8 +87,8 @@ func (w *Worker) witnessed(r *record, written time.Time) bool {
 
 func (w *Worker) capture(r *record, a lifecycle.Action) {
 	t, err := r.terms.Store.Capture(r.Entry, store.Attempt{Reason: a.Reason, Waited: a.Waited, LastExit: a.LastExit})
-	if l := &w.listing; err == nil && l.failureReported {
-		l.failureReported, l.quietUntil = false, w.now.Add(lifecycle.Patience)
+	if err == nil {
+		w.listing.failureReported, w.lastCapture = false, w.now
 	}
 	w.finishCapture(r, t, err)
 }
@@ -115,6 +115,8 @@ func (w *Worker) finishCapture(r *record, t store.Tombstone, err error) {
 	putBack := r.State != lifecycle.Removing && in.Kind == lifecycle.Replaced
 	wasNamed := r.State == lifecycle.Removing
 	if in.Kind == lifecycle.Busy {
+		_, whole := errors.AsType[store.WholeError](err)
+		in.OthersGo = whole && w.now.Sub(w.lastCapture) < lifecycle.Patience
 		w.result = new(in)
 		return
 	}
@@ -146,7 +148,7 @@ func (w *Worker) deleteNext() {
 
 func (w *Worker) report(r *record, a lifecycle.Action) {
 	// One event is enough for a failure that every row of a database meets.
-	if _, whole := errors.AsType[store.WholeError](a.Err); whole && !w.listing.firstFailure(w.now) {
+	if _, whole := errors.AsType[store.WholeError](a.Err); whole && !w.listing.firstFailure() {
 		return
 	}
 	n := delivery.Notice{Action: a, Entry: &r.Entry, Source: r.terms.Source, Facts: w.facts, Refusal: r.terms.Refusal, Exit: r.exit, Hooks: r.terms.Hooks}

@@ -35,9 +35,6 @@ type listing struct {
 	retry           lifecycle.Backoff
 	failing         bool
 	failureReported bool
-	// When a lock on a database ends, its other rows have no patience left. Until this
-	// time, a short lock that they meet belongs to the failure that was reported.
-	quietUntil time.Time
 
 	cancelWatch func() // nil while the folder is not watched
 	polled      bool   // its watch is not enough
@@ -182,10 +179,7 @@ func (l *listing) unwatch() {
 }
 
 // firstFailure reports whether a failure of the whole folder is still news.
-func (l *listing) firstFailure(now time.Time) bool {
-	if now.Before(l.quietUntil) {
-		return false
-	}
+func (l *listing) firstFailure() bool {
 	first := !l.failureReported
 	l.failureReported = true
 	return first
@@ -220,7 +214,7 @@ func (w *Worker) listingFailed(err error) {
 		limit = lifecycle.BusyRetry
 	default:
 		l.failing = true
-		if l.firstFailure(w.now) {
+		if l.firstFailure() {
 			path, source := w.folder.Describe()
 			w.shared.Outbox.FolderFailed(path, source, err)
 		}

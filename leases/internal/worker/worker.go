@@ -110,7 +110,8 @@ type Worker struct {
 	notes    []noteJob
 	deletes  []*record
 
-	statusWanted bool // an event that comes later will tell of the exit being served
+	statusWanted bool      // an event that comes later will tell of the exit being served
+	lastCapture  time.Time // when a record was last taken from the folder
 
 	pass    pass
 	backlog backlog
