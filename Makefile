@@ -69,10 +69,11 @@ clean:
 	rm -rf bin dist
 
 # A C compiler. The binary under test has the detector too. This leaves out the simulation,
-# which has one goroutine, and the tests that only repeat short runs of the binary.
+# which has one goroutine, the tests that only repeat short runs of the binary, and the read of
+# a 40 MB cell, which the detector makes as slow as a hung filesystem.
 test-race:
 	CGO_ENABLED=1 go test -race -skip '$(NO_RACE)' ./...
-NO_RACE := ^Test(Seeds|Scripts|CommandLine|Presets|AnotherModule.*|Scan.*|.*KillAtEach.*|.*InALowerLayer|WrappersEndBy.*|EveryPreset.*|EveryCommand.*)$$
+NO_RACE := ^Test(Seeds|Scripts|CommandLine|Presets|AnotherModule.*|Scan.*|.*KillAtEach.*|.*InALowerLayer|WrappersEndBy.*|EveryPreset.*|EveryCommand.*|LargeCell.*)$$
 
 # Node and npm.
 test-node:
