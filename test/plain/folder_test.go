@@ -41,8 +41,8 @@ func TestFolderIsDeletedAndRemade(t *testing.T) {
 	}
 }
 
+// It runs alone, as Wine serves the file calls of all programs in one thread.
 func TestSweepSkipsNoEntryWhileItDeletes(t *testing.T) {
-	t.Parallel()
 	cli, dead := rig.NewCLI(t).Vouching(), suite.PIDLine(rig.DeadOwner(t))
 	for i := range 600 { // more than one read of the folder gives
 		suite.Put(t, cli.Path(fmt.Sprint("run/", i, ".pid")), dead)
