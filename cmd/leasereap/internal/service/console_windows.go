@@ -3,6 +3,7 @@ package service
 import (
 	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
 
 	"golang.org/x/sys/windows"
@@ -24,4 +25,11 @@ func DetachConsole(logPath string) error {
 	return errors.Join( // a panic goes to the standard handle
 		windows.SetStdHandle(windows.STD_OUTPUT_HANDLE, windows.Handle(log.Fd())),
 		windows.SetStdHandle(windows.STD_ERROR_HANDLE, windows.Handle(log.Fd())))
+}
+
+// DisableTask keeps the logon task from starting a watch with a bad config each minute. Install enables it again.
+func DisableTask() {
+	disable := exec.Command("schtasks", "/Change", "/TN", "leasereap", "/DISABLE")
+	disable.SysProcAttr = &windows.SysProcAttr{CreationFlags: windows.CREATE_NO_WINDOW} // we have left our console
+	_ = disable.Run()                                                                   // it fails if watch was started by hand
 }

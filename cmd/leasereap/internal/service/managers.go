@@ -98,6 +98,3 @@ func managerFor(name string, data *templateData) (manager, error) {
 func NativeManager() string {
 	return cmp.Or(map[string]string{"darwin": "launchd", "android": "termux", "windows": "windows"}[runtime.GOOS], "systemd")
 }
-
-// DisableTask keeps the logon task from starting a watch with a bad config each minute. Install enables it again.
-func DisableTask() { ask("schtasks", "/Change", "/TN", "leasereap", "/DISABLE") }
