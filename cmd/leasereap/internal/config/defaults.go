@@ -32,9 +32,10 @@ func (c *Config) DefaultSources() (sources []reaper.Source, err error) {
 	if !c.ServesDefaults() {
 		return sources, nil
 	}
+	projects := c.allProjects()
 	for _, f := range c.usable() {
 		if f.Default && !slices.Contains(c.disabled, f.Name) && !slices.Contains(c.replaced, f.Name) {
-			placed, failure := c.atDefaultPaths(reaper.Source{Format: f, SeenOnly: true, Optional: true})
+			placed, failure := atDefaultPaths(reaper.Source{Format: f, SeenOnly: true, Optional: true}, projects)
 			sources, err = append(sources, placed...), cmp.Or(err, failure)
 		}
 	}
@@ -66,7 +67,7 @@ func (c *Config) Summary() string {
 // atDefaultPaths places a source at each of its format's default paths, and in each
 // project. Its SeenOnly is for the projects alone. A socket always needs it: only a path
 // that the user names says that no VM shares it.
-func (c *Config) atDefaultPaths(source reaper.Source) (sources []reaper.Source, err error) {
+func atDefaultPaths(source reaper.Source, projects []string) (sources []reaper.Source, err error) {
 	f := source.Format
 	source.SeenOnly = source.SeenOnly || f.Kind == formats.Socket
 	paths, err := f.DefaultPaths()
@@ -76,7 +77,7 @@ func (c *Config) atDefaultPaths(source reaper.Source) (sources []reaper.Source, 
 		sources = append(sources, placed)
 	}
 	for _, relative := range f.ProjectPaths {
-		for _, project := range slices.Concat(WorkingProjects(), c.projects) {
+		for _, project := range projects {
 			source.Path = filepath.Join(project, relative)
 			sources = append(sources, source)
 		}
@@ -90,6 +91,9 @@ func (c *Config) atDefaultPaths(source reaper.Source) (sources []reaper.Source, 
 	}
 	return nil, cmp.Or(err, fmt.Errorf("%[1]s has no default place: give it a path, as in %[1]s=PATH", f.Name))
 }
+
+// allProjects returns the projects of the working directory, and those of the key "projects".
+func (c *Config) allProjects() []string { return slices.Concat(WorkingProjects(), c.projects) }
 
 // WorkingProjects returns the working directory and, if that lies deeper in a git
 // repository, the repository's top. The root is no project.

@@ -158,7 +158,7 @@ func (c *Config) sourcesOf(t sourceTable) (sources []reaper.Source, err error) {
 		s.Path = c.absolutePath(s.Path)
 		sources = []reaper.Source{s}
 	case s.Format != nil && !s.OneRecord:
-		sources, err = c.atDefaultPaths(s)
+		sources, err = atDefaultPaths(s, c.allProjects())
 	default:
 		err = errors.New("expected a path, or a format that has a default place")
 	}

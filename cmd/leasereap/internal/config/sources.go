@@ -99,7 +99,7 @@ func (c *Config) parseSource(arg string) ([]reaper.Source, error) {
 	case err != nil:
 		return []reaper.Source{{Path: arg}}, nil
 	case !hasPath:
-		return c.atDefaultPaths(reaper.Source{Format: format})
+		return atDefaultPaths(reaper.Source{Format: format}, c.allProjects())
 	case path == "":
 		return nil, fmt.Errorf("%s: expected a path after the =", arg)
 	case strings.HasPrefix(path, "~"): // a shell does not expand ~ after the =
