@@ -16,6 +16,7 @@ import (
 	"github.com/leasereap/leasereap/leases/internal/lifecycle"
 	"github.com/leasereap/leasereap/leases/internal/notify"
 	"github.com/leasereap/leasereap/leases/internal/source"
+	"github.com/leasereap/leasereap/leases/internal/state"
 	"github.com/leasereap/leasereap/leases/internal/task"
 	"github.com/leasereap/leasereap/leases/internal/worker"
 	"github.com/leasereap/leasereap/watcher"
@@ -253,6 +254,7 @@ func (s *session) stop() {
 	s.delivery.Close()
 	s.owners.Close()
 	s.group.Close()
+	state.StopSyncing()
 }
 
 func (s *session) flush(limit time.Duration) {

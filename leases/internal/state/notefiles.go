@@ -70,28 +70,3 @@ func writeFile(name string, data []byte) {
 		burst.names[name] = true
 	}
 }
-
-// syncDelay spares the disk the notes of owners that do not last.
-const syncDelay = time.Second
-
-var unsynced struct {
-	sync.Mutex
-	names []string
-}
-
-// syncSoon has a note outlast a power cut that empties its record.
-func syncSoon(name string) {
-	unsynced.Lock()
-	defer unsynced.Unlock()
-	unsynced.names = append(unsynced.names, name)
-	if len(unsynced.names) > 1 {
-		return
-	}
-	time.AfterFunc(syncDelay, func() {
-		unsynced.Lock()
-		names := unsynced.names
-		unsynced.names = nil
-		unsynced.Unlock()
-		noteFiles().Sync(names)
-	})
-}

@@ -114,13 +114,9 @@ func (f Folder) Touch(name string) {
 	f.open(func(*dirfd.Dir) { _ = os.Chtimes(f.pathOf(name), time.Time{}, time.Now()) })
 }
 
-// Sync writes files through to the disk.
-func (f Folder) Sync(names []string) {
-	f.open(func(dir *dirfd.Dir) {
-		for _, name := range names {
-			_ = dir.Sync(name)
-		}
-	})
+// Sync writes a file through to the disk.
+func (f Folder) Sync(name string) {
+	f.open(func(dir *dirfd.Dir) { _ = dir.Sync(name) })
 }
 
 // Delete deletes a file, if there is one.
