@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	findPeriod = 30 * time.Second
+	findPeriod = time.Minute
 	// rootsVariable, if set, lists the only folders in and below which projects are found.
 	rootsVariable = "LEASEREAP_PROJECT_ROOTS"
 )
@@ -27,7 +27,10 @@ type projectFinder struct {
 	task    *task.Task
 	use     func(project string) (done func())
 	enabled atomic.Bool
-	found   map[string]func() // the task's own: the done of each project
+
+	// These are the task's own.
+	folders process.WorkingFolders
+	found   map[string]func() // the done of each project
 }
 
 func newProjectFinder(group *task.Group, use func(project string) (done func())) *projectFinder {
@@ -80,7 +83,7 @@ func (f *projectFinder) search() (projects []string) {
 			return err == nil && filepath.IsLocal(rest)
 		})
 	}
-	for _, folder := range process.WorkingFolders() {
+	for _, folder := range f.folders.List() {
 		f.task.Progress()
 		if isOutside(folder) || system.WouldPrompt(folder) {
 			continue

@@ -107,14 +107,3 @@ type FileUser struct {
 	PID, Descriptor int
 	Locks           bool
 }
-
-// WorkingFolders lists the working folders of our own user's processes.
-func WorkingFolders() (folders []string) {
-	ourUser := userOf(os.Getpid())
-	for _, pid := range PIDs() {
-		if cwd, err := Cwd(pid); err == nil && !slices.Contains(folders, cwd) && userOf(pid) == ourUser {
-			folders = append(folders, cwd)
-		}
-	}
-	return folders
-}

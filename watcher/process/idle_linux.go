@@ -57,3 +57,11 @@ func schedulerClock(cpu int) time.Duration {
 	defer func() { _ = unix.SchedSetaffinity(0, &usual) }()
 	return lastRun("thread-self")
 }
+
+// cpuTime returns what all the threads of a process have used, or 0.
+func cpuTime(pid int) time.Duration {
+	const schedulerTime = 2 // as clock_getcpuclockid(3) makes a clock's id
+	var used unix.Timespec
+	_ = unix.ClockGettime(int32(^pid<<3|schedulerTime), &used)
+	return time.Duration(used.Nano())
+}

@@ -21,8 +21,7 @@ func PIDs() (pids []int) {
 // process. The first may be those of threads, or of nothing.
 func NewestFirst(yield func(pid int) bool) {
 	const newest = 32
-	load, _ := os.ReadFile("/proc/loadavg")
-	last, _ := strconv.Atoi(string(bytes.TrimSpace(load[bytes.LastIndexByte(load, ' ')+1:])))
+	last := lastPID()
 	for pid := last; pid > max(last-newest, 0); pid-- {
 		if !yield(pid) {
 			return
@@ -33,6 +32,13 @@ func NewestFirst(yield func(pid int) bool) {
 			return
 		}
 	}
+}
+
+// lastPID returns the pid that the kernel gave out last, or 0.
+func lastPID() int {
+	load, _ := os.ReadFile("/proc/loadavg")
+	last, _ := strconv.Atoi(string(bytes.TrimSpace(load[bytes.LastIndexByte(load, ' ')+1:])))
+	return last
 }
 
 func listProc() (pids []int, err error) {

@@ -27,3 +27,6 @@ func MayHaveOuterProc(int, int) bool { return false }
 
 // Root returns the prefix under which we reach the paths that a process sees.
 func Root(int) string { return "" }
+
+func cpuTime(int) time.Duration { return 0 }
+func lastPID() int              { return 0 }
