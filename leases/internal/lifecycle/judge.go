@@ -19,6 +19,11 @@ func (s *step) judgeAgain() {
 
 func (s *step) gather() {
 	s.enter(Judging)
+	// A sweep that writes notes would search whatever it gathered first.
+	if s.policy.Once && s.policy.Notes && s.Owner.PID != 0 && s.Owner.Namespace == "" {
+		s.do(Action{Kind: Search})
+		return
+	}
 	s.do(Action{Kind: Gather})
 }
 

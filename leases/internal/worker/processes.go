@@ -31,21 +31,35 @@ func (w *Worker) look(r *record, survey leases.Facts) {
 	w.facts = new(w.shared.Processes.Gather(r.Record.Record, survey, r.History))
 }
 
+func (r *record) recordedOwner() process.Identity {
+	return process.Identity{PID: r.Owner.PID, Start: r.Owner.Start.Value}
+}
+
+// ifOwnerRuns returns the facts that a look would find if the record's one owner runs, or nil
+// unless those confirm the record.
+func (r *record) ifOwnerRuns(facts leases.Facts) *leases.Facts {
+	for o := range r.Owners() {
+		if o != r.Owner {
+			return nil
+		}
+	}
+	facts.Processes = []leases.Process{{PID: r.Owner.PID, Outer: r.Owner.PID, Namespace: facts.Namespace, Start: r.Owner.Start.Value}}
+	r.History.AddTo(&facts)
+	if r.Locks || leases.Judge(r.Record.Record, facts).Reason != leases.Confirmed {
+		return nil
+	}
+	return &facts
+}
+
 // confirm settles the usual new record, whose one owner lives, with one look at the
 // process where gathering and then pinning take two. It reports whether it did.
 func (w *Worker) confirm(r *record, survey leases.Facts) bool {
-	id := process.Identity{PID: r.Owner.PID, Start: r.Owner.Start.Value}
-	if w.shared.Once || r.Verdict.State != "" || r.Locks || r.Owner.Start.OS != r.site.Kernel() || w.pinned[id] != nil {
+	id := r.recordedOwner()
+	if w.shared.Once || r.Verdict.State != "" || w.pinned[id] != nil {
 		return false
 	}
-	for o := range r.Owners() {
-		if o != r.Owner {
-			return false
-		}
-	}
-	w.facts = new(survey)
-	w.facts.Processes = []leases.Process{{PID: id.PID, Outer: id.PID, Namespace: survey.Namespace, Start: id.Start}}
-	if leases.Judge(r.Record.Record, *w.facts).Reason != leases.Confirmed {
+	w.facts = r.ifOwnerRuns(survey)
+	if w.facts == nil {
 		return false
 	}
 	var seen process.Account
@@ -214,7 +228,11 @@ func (w *Worker) queueEvidence(result Search) {
 // completeEvidence gathers again, unless the record has moved on since it asked.
 func (w *Worker) completeEvidence(r *record) {
 	if s := &w.searches; r.State == lifecycle.Judging && r.search == s.count {
-		w.look(r, w.survey(r))
+		survey := w.survey(r)
+		w.facts = r.ifOwnerRuns(survey)
+		if w.facts == nil || !slices.Contains(r.pins, r.recordedOwner()) { // a pinned owner's exit would be heard
+			w.look(r, survey)
+		}
 		if lifecycle.Partial(r.Record.Record, *w.facts) {
 			s.result.Add(w.facts, r.Record.Record, r.History)
 		}
