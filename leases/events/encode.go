@@ -1,11 +1,11 @@
 package events
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -83,7 +83,7 @@ func unprintable(r rune) bool { return (r < ' ' || r > '~') && !unicode.IsGraphi
 // EscapeJSON escapes the characters that encoding/json leaves alone but a terminal acts
 // on, such as the C1 controls and the marks that reverse text.
 func EscapeJSON(line []byte) []byte {
-	if !bytes.ContainsFunc(line, unprintable) {
+	if !slices.ContainsFunc(line, func(c byte) bool { return c < ' ' || c > '~' }) { // the usual line, in a quicker loop
 		return line
 	}
 	var out []byte

@@ -17,7 +17,7 @@ import (
 
 const (
 	// QueueSize bounds the events that wait in memory.
-	QueueSize = 1 << 14
+	QueueSize = 1 << 12
 	// reserve is further room for the few events that nothing on disk stands for.
 	reserve = 256
 )

@@ -26,6 +26,9 @@ type Hook struct {
 	running int
 }
 
+// maxWaiting bounds the runs that wait for one hook.
+const maxWaiting = 1 << 14
+
 var (
 	errHookBacklog = errors.New("too many runs are waiting")
 	errHookTimeout = errors.New("it was killed")
@@ -37,7 +40,7 @@ func (d *Delivery) runHook(h *Hook, cause *events.Event) {
 	defer d.mu.Unlock()
 	switch {
 	case d.hookLife.Err() != nil:
-	case len(h.waiting) >= QueueSize:
+	case len(h.waiting) >= maxWaiting:
 		d.postHookFailure(cause, errHookBacklog)
 	default:
 		d.hooks++

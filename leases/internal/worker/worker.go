@@ -134,7 +134,7 @@ func New(shared *Shared, folder Folder, wake func()) *Worker {
 
 // How many tombstones, and how many notes, may wait before they go ahead of the queue.
 const (
-	deletesFirst = 1 << 12
+	deletesFirst = 1 << 10
 	notesFirst   = 1 << 14
 )
 
