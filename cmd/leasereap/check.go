@@ -31,7 +31,7 @@ or 4 if the path is free or is no record.
 			}
 			var line output.StatusLine
 			var exit exitError
-			switch d, err := judge(q); {
+			switch d, err := q.Judge(); {
 			case errors.Is(err, fs.ErrNotExist):
 				line, exit.code = lineWithoutRecord(q.Path, err), exitNoRecord
 			case err != nil: // the usual code for a failure would read as "dead"

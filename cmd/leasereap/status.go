@@ -80,6 +80,6 @@ func (f *sourceFlags) loneRecord(arg string) (records.Diagnosis, bool) {
 	if err != nil || isDir(arg) && !q.IsRecordDirectory() {
 		return records.Diagnosis{}, false
 	}
-	d, err := judge(q)
+	d, err := q.Judge()
 	return d, err == nil && (!isDir(arg) || d.Problem != "")
 }

@@ -70,16 +70,6 @@ func (f *recordFlags) query(args []string) (records.Query, error) {
 	return q, usage(err)
 }
 
-// judge is Open and Judge, for a command that needs no more of the record.
-func judge(q records.Query) (records.Diagnosis, error) {
-	r, err := q.Open()
-	if err != nil {
-		return records.Diagnosis{}, err
-	}
-	defer r.Close()
-	return r.Judge()
-}
-
 // lineWithoutRecord is the JSON of a path that has no record, or whose record cannot be read.
 func lineWithoutRecord(path string, err error) output.StatusLine {
 	line := output.StatusLine{Path: path, Verdict: leases.Unknown, Reason: leases.Unreadable, Message: err.Error()}

@@ -45,7 +45,7 @@ The exit code is 1 if the time runs out.
 				return err
 			}
 			err = fmt.Errorf("gave up on %s after %v", q.Path, timeout)
-			if last, failure := judge(q); failure == nil {
+			if last, failure := q.Judge(); failure == nil {
 				err = fmt.Errorf("%w: it is %v", err, last.Verdict())
 			}
 			return err

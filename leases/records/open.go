@@ -6,6 +6,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/leasereap/leasereap/leases/formats"
 	"github.com/leasereap/leasereap/leases/internal/git"
@@ -100,6 +101,20 @@ func (q Query) Open() (*Record, error) {
 		return nil, cmp.Or(failure, q.noRecord())
 	}
 	return first, first.folder.Open()
+}
+
+// Judge opens the record for its verdict. Only an unknown one gets its blockers too, which takes longer.
+func (q Query) Judge() (Diagnosis, error) {
+	// Finding every project takes longer than all the rest, and is needless for a record that has a source.
+	if slices.ContainsFunc(q.Configured, func(s reaper.Source) bool { return source.Spec(s).Spells(q.Path) }) {
+		q.Configured = slices.DeleteFunc(slices.Clone(q.Configured), func(s reaper.Source) bool { return s.InProjects })
+	}
+	r, err := q.Open()
+	if err != nil {
+		return Diagnosis{}, err
+	}
+	defer r.Close()
+	return r.diagnoseCurrent(whenUnknown, newPasses())
 }
 
 // OpenAny is Open, but also takes a file that is no record while somebody has it locked.

@@ -101,11 +101,8 @@ const (
 	always
 )
 
-// Judge gives the verdict. Only an unknown record gets its blockers too, which takes longer.
-// The error is a NoRecordError if the record has gone meanwhile.
-func (r *Record) Judge() (Diagnosis, error) { return r.diagnoseCurrent(whenUnknown, newPasses()) }
-
-// Diagnose is Judge with the blockers of any record.
+// Diagnose gives the verdict, the blockers and the next step. The error is a NoRecordError if the
+// record has gone meanwhile.
 func (r *Record) Diagnose() (Diagnosis, error) {
 	d, err := r.diagnoseCurrent(always, newPasses())
 	for pause := time.Millisecond; pause < time.Second && err == nil && onlyLeasereapReads(d); pause *= 2 {

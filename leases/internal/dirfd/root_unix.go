@@ -19,8 +19,8 @@ func openAsRoot(path string) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	if fd, err := openWithoutLinks(path, dirFlags); err == nil {
-		return fd, nil
+	if fd, err := openWithoutLinks(path, dirFlags); err == nil || errors.Is(err, unix.ENOENT) {
+		return fd, err
 	}
 	fd, err := unix.Open("/", dirFlags, 0)
 	for name := range strings.SplitSeq(path, "/") {

@@ -112,7 +112,8 @@ func (l Location) NameOf(path string) (name string, ok bool) {
 		return "", false
 	}
 	path = l.Source.recordAt(path)
-	return filepath.Base(path), Resolve(filepath.Dir(path)) == Resolve(l.Dir)
+	dir := filepath.Dir(path)
+	return filepath.Base(path), dir == l.Dir || Resolve(dir) == Resolve(l.Dir)
 }
 
 // recordAt lets the file in a directory record stand for the directory.

@@ -107,6 +107,13 @@ func (s Spec) MayHave(path string) bool {
 	return err != nil || (&Source{Spec: s, Formats: list}).mayHave(path)
 }
 
+// Spells reports whether the source may have the record, and its path leads there with no link followed.
+func (s Spec) Spells(path string) bool {
+	list, err := s.formats()
+	unchecked := &Source{Spec: s, Formats: list}
+	return err == nil && unchecked.Spells(path) && unchecked.mayHave(path)
+}
+
 // NamesProjects reports whether the source's records name their owners' working folders.
 func (s Spec) NamesProjects() bool { return s.Format != nil && s.Format.Project != nil }
 
