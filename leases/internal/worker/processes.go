@@ -229,8 +229,11 @@ func (w *Worker) queueEvidence(result Search) {
 func (w *Worker) completeEvidence(r *record) {
 	if s := &w.searches; r.State == lifecycle.Judging && r.search == s.count {
 		survey := w.survey(r)
-		w.facts = r.ifOwnerRuns(survey)
-		if w.facts == nil || !slices.Contains(r.pins, r.recordedOwner()) { // a pinned owner's exit would be heard
+		w.facts = nil
+		if slices.Contains(r.pins, r.recordedOwner()) { // its exit would be heard, so it needs no second look
+			w.facts = r.ifOwnerRuns(survey)
+		}
+		if w.facts == nil {
 			w.look(r, survey)
 		}
 		if lifecycle.Partial(r.Record.Record, *w.facts) {
