@@ -27,8 +27,8 @@ func (r *Record) Wait(ctx context.Context, unused func(Diagnosis)) (remains *Dia
 	w := waiter.Waiter{Site: r.site(), WhileInUse: true, FollowPath: true}
 	defer w.Close()
 	owner := r.entry.Owner
-	var wasInUse, onlyLocked, said bool
-	var lastUnused store.Sum
+	var seen lifecycle.Waiting
+	var said bool
 	for {
 		w.Store, w.Folder = r.terms.Store, r.folder.Evidence()
 		pause := untilWoken
@@ -36,19 +36,21 @@ func (r *Record) Wait(ctx context.Context, unused func(Diagnosis)) (remains *Dia
 		case verdict.State == leases.Dead:
 			return nil, nil
 		case verdict.State == leases.Alive, verdict.Reason == leases.LockHeld, w.Watching():
-			wasInUse = true
+			seen.WasInUse = true
 		default:
 			d := r.diagnose(always, newPasses())
-			switch {
-			case d.InUse():
-				wasInUse, onlyLocked, pause = true, d.Has(lifecycle.Locked, lifecycle.Orphan), pollInterval
-			case onlyLocked && d.Ownerless: // such a file is meant to stay
+			var step lifecycle.WaitStep
+			seen, step = seen.After(d)
+			switch step {
+			case lifecycle.Unlocked:
 				return nil, nil
-			case wasInUse && d.Sum == lastUnused:
+			case lifecycle.Remains:
 				return &d, nil
-			case wasInUse: // its holder may have removed it as we looked, so look once more
-				lastUnused, pause = d.Sum, 0
-			default:
+			case lifecycle.StillInUse:
+				pause = pollInterval
+			case lifecycle.LookAgain:
+				pause = 0
+			case lifecycle.NeverUsed:
 				if !said {
 					unused(d)
 				}

@@ -215,8 +215,24 @@ func (w *world) followAdvice(path string) {
 		if d.Next == lifecycle.Wait || d.Next == lifecycle.Kill {
 			w.endBlockers(d, file)
 		}
+		if d.Next == lifecycle.Wait && w.waitHangs(path, d) {
+			break
+		}
 	}
 	w.violated(userStaysBlocked, path)
+}
+
+// waitHangs reports whether a wait that began at a diagnosis would go on, though nothing uses the record now.
+func (w *world) waitHangs(path string, began lifecycle.Diagnosis) bool {
+	seen, step := lifecycle.Waiting{}.After(began)
+	for range 2 {
+		d, found := w.diagnose(path, new(lifecycle.Touches))
+		if !found || d.InUse() {
+			return false
+		}
+		seen, step = seen.After(d)
+	}
+	return step != lifecycle.Unlocked && step != lifecycle.Remains
 }
 
 func (w *world) endBlockers(d lifecycle.Diagnosis, file *file) {
