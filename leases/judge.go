@@ -89,9 +89,9 @@ func Suspects(r Record, f Facts) []Process {
 	})
 }
 
-// grain is how much younger than its record a true owner may look with no step
+// Grain is how much younger than its record a true owner may look with no step
 // of the clock: mtimes and starts are both kept in ticks.
-const grain = 20 * time.Millisecond
+const Grain = 20 * time.Millisecond
 
 func (f *Facts) standing(r Record, p Process) standing {
 	owner := r.Owner
@@ -122,9 +122,9 @@ func (f *Facts) standing(r Record, p Process) standing {
 		return disproved
 	case f.Note.names(p):
 		return plausible
-	case f.Note != nil && (f.Note.Here || younger > grain):
+	case f.Note != nil && (f.Note.Here || younger > Grain):
 		return disproved // the note lists every process that could be the owner
-	case younger <= grain || r.Written.IsZero() || inSomeZone(r.Lstart, p.Started):
+	case younger <= Grain || r.Written.IsZero() || inSomeZone(r.Lstart, p.Started):
 		return plausible
 	case p.Self, !p.Pinned && younger > f.Margin(r.Written):
 		return disproved
@@ -197,7 +197,7 @@ func (f *Facts) otherMachine(r Record) bool { return differ(r.Machine, cmp.Or(f.
 func (f *Facts) writtenHere(r Record) bool {
 	for o := range r.Owners() {
 		if !slices.ContainsFunc(f.Processes, func(p Process) bool {
-			return p.PID == o.PID && p.MayWrite && p.Started.Sub(r.Written) <= grain && f.standing(r, p) > disproved && (f.Note == nil || f.Note.names(p))
+			return p.PID == o.PID && p.MayWrite && p.Started.Sub(r.Written) <= Grain && f.standing(r, p) > disproved && (f.Note == nil || f.Note.names(p))
 		}) {
 			return false
 		}

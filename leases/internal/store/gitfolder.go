@@ -44,9 +44,6 @@ type knownLock struct {
 
 const indexLock = "index.lock"
 
-// timeGrain is how exact a file's time and a process's start are.
-const timeGrain = 20 * time.Millisecond
-
 // A lock that we only assume to be a dead git's has to stay unchanged for quietTime. The index.lock
 // goes last, so that the next git finds none of them, but it waits no longer than lastLockTime.
 const (
@@ -241,7 +238,7 @@ func (g *GitFolder) learnCommitLocks(index *knownLock, lastExit time.Time) {
 	for _, lock := range git.CommitLocks(g.Path) {
 		name, _ := filepath.Rel(g.Path, lock)
 		e, err := g.Read(filepath.ToSlash(name))
-		if err == nil && e.UID == strconv.Itoa(os.Geteuid()) && e.Written.After(index.Started().Add(-timeGrain)) && !e.Written.After(lastExit) {
+		if err == nil && e.UID == strconv.Itoa(os.Geteuid()) && e.Written.After(index.Started().Add(-leases.Grain)) && !e.Written.After(lastExit) {
 			g.known[e.Name] = &knownLock{Maker: index.Maker, by: leases.ByIndexLock, sum: e.Sum, abandoned: index.abandoned}
 			g.Changed(e.Name)
 		}

@@ -173,7 +173,7 @@ func (s *SocketFolder) checkForks(e Entry, lastExit time.Time) (err error) {
 	clock := process.Now()
 	for _, pid := range process.PIDs() {
 		p := process.Inspect(pid)
-		meanwhile := p.State == process.Running && p.Start >= known.holders[0].Start && clock.Started(p.Start).Before(lastExit.Add(-timeGrain))
+		meanwhile := p.State == process.Running && p.Start >= known.holders[0].Start && clock.Started(p.Start).Before(lastExit.Add(-leases.Grain))
 		if meanwhile && !slices.Contains(known.holders, p.Identity) && known.server.Matches(pid) {
 			known.holders, err = append(known.holders, p.Identity), ErrChanged
 		}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/leasereap/leasereap/leases"
 	"github.com/leasereap/leasereap/leases/internal/delivery"
 	"github.com/leasereap/leasereap/leases/internal/lifecycle"
 	"github.com/leasereap/leasereap/leases/internal/store"
@@ -70,16 +71,13 @@ func (w *Worker) read(r *record) {
 	}
 }
 
-// mtimeGrain is how far a file's time may lag the clock.
-const mtimeGrain = 20 * time.Millisecond
-
 // witnessed reports whether a record was written while we watched.
 func (w *Worker) witnessed(r *record, written time.Time) bool {
 	switch {
 	case w.shared.Once:
 		return false
 	case r.arrived: // so does an old record that is found again, as after a failed read
-		return written.IsZero() || w.shared.Began.Sub(written) <= mtimeGrain
+		return written.IsZero() || w.shared.Began.Sub(written) <= leases.Grain
 	default: // in a folder that is new itself, only its time can tell, and one in the future tells nothing
 		return written.After(w.shared.Began) && written.Sub(w.now) < time.Second
 	}
