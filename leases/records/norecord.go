@@ -1,11 +1,13 @@
 package records
 
 import (
+	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/leasereap/leasereap/leases/internal/recognise"
 	"github.com/leasereap/leasereap/leases/internal/source"
@@ -29,6 +31,7 @@ func (NoRecordError) Is(target error) bool { return target == fs.ErrNotExist }
 
 func (q Query) noRecord() error {
 	e := NoRecordError{q.Path, wording.OtherFile}
+	text := recognise.TextOfLock(q.Path)
 	switch info, err := os.Lstat(q.Path); {
 	case errors.Is(err, fs.ErrPermission):
 		return err
@@ -38,8 +41,12 @@ func (q Query) noRecord() error {
 		e.Found = wording.FolderOfRecords
 	case info.IsDir():
 		e.Found = wording.OtherFolder
-	case recognise.Undecodable(q.Path):
+	case strings.ContainsRune(text, 0):
 		e.Found = wording.Undecodable
+	case strings.HasPrefix(text, "{") && !json.Valid([]byte(text)):
+		e.Found = wording.BrokenJSON
+	case text != "":
+		e.Found = wording.NoPID
 	}
 	return e
 }

@@ -78,7 +78,9 @@ type NonRecord uint8
 const (
 	Missing NonRecord = iota
 	OtherFile
-	Undecodable // a file that is named as a lock
+	Undecodable // this and the next two are files that are named as a lock
+	BrokenJSON
+	NoPID
 	OtherFolder
 	FolderOfRecords
 )
@@ -92,6 +94,10 @@ func NoRecord(path string, found NonRecord) string {
 		return path + " is missing: there is no such file or folder"
 	case found == Undecodable:
 		return path + " is no record that we can read: it " + formats.HasNUL
+	case found == BrokenJSON:
+		return path + " is no record that we can read: it starts as JSON, but is not valid JSON"
+	case found == NoPID:
+		return path + " is no record of a known format: we find no pid in it, written as a whole number"
 	case found == FolderOfRecords:
 		return path + " is a folder, and no record of a known format; 'leasereap scan' on it lists the records in it"
 	case found == OtherFolder:

@@ -3,7 +3,6 @@
 package recognise
 
 import (
-	"bytes"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -132,10 +131,13 @@ func AnyFile(path string) Guess {
 	return g
 }
 
-// Undecodable reports whether an entry is named as a lock, but has text that we cannot decode.
-func Undecodable(path string) bool {
+// TextOfLock returns the text of a small file that is named as a lock, or else "".
+func TextOfLock(path string) string {
+	if hintOf(filepath.Base(path)) < lockWordHint {
+		return ""
+	}
 	content, _ := dirfd.ReadSmall(path, maxRecordSize)
-	return hintOf(filepath.Base(path)) >= lockWordHint && bytes.ContainsRune(bytes.Trim(formats.ToUTF8(content), "\x00"), 0)
+	return strings.Trim(string(formats.ToUTF8(content)), "\x00\x1a \t\r\n")
 }
 
 func ownerless(path string, s shape) Guess {
