@@ -1,7 +1,6 @@
 package process
 
 import (
-	"cmp"
 	"os"
 	"slices"
 	"time"
@@ -10,7 +9,6 @@ import (
 // WorkingFolders follows the working folders of our own user's processes. Its zero value is ready for use.
 type WorkingFolders struct {
 	processes []workingFolder // in order of pid
-	lastPID   int             // the kernel's, before they were listed
 }
 
 type workingFolder struct {
@@ -22,32 +20,25 @@ type workingFolder struct {
 // List returns each folder once. A process that has not run since the last call is still in the
 // same folder, and its CPU time is much cheaper to ask for.
 func (w *WorkingFolders) List() (folders []string) {
-	if last := lastPID(); last == 0 || last != w.lastPID {
-		w.lastPID = last
-		w.listProcesses()
-	}
-	ourUser := userOf(os.Getpid())
-	for i := range w.processes {
-		p := &w.processes[i]
-		if cpu := cpuTime(p.pid); cpu == 0 || cpu != p.cpu {
-			p.cpu = cpu
-			p.path, _ = Cwd(p.pid)
+	ourUser, earlier, pids := userOf(os.Getpid()), w.processes, PIDs()
+	isNew := func(path string) bool { return path != "" && !slices.Contains(folders, path) }
+	slices.Sort(pids)
+	w.processes = make([]workingFolder, 0, len(pids))
+	for _, pid := range pids {
+		for len(earlier) > 0 && earlier[0].pid < pid {
+			earlier = earlier[1:]
 		}
-		if p.path != "" && !slices.Contains(folders, p.path) && userOf(p.pid) == ourUser {
+		p := workingFolder{pid: pid, cpu: cpuTime(pid)}
+		// The first process in each folder is always asked, since the folder may have been renamed.
+		if len(earlier) > 0 && earlier[0].pid == pid && earlier[0].cpu == p.cpu && p.cpu != 0 && !isNew(earlier[0].path) {
+			p.path = earlier[0].path
+		} else {
+			p.path, _ = Cwd(pid)
+		}
+		if isNew(p.path) && userOf(pid) == ourUser {
 			folders = append(folders, p.path)
 		}
+		w.processes = append(w.processes, p)
 	}
 	return folders
-}
-
-func (w *WorkingFolders) listProcesses() {
-	earlier, pids := w.processes, PIDs()
-	slices.Sort(pids)
-	w.processes = make([]workingFolder, len(pids))
-	for i, pid := range pids {
-		w.processes[i].pid = pid
-		if at, known := slices.BinarySearchFunc(earlier, pid, func(p workingFolder, pid int) int { return cmp.Compare(p.pid, pid) }); known {
-			w.processes[i] = earlier[at]
-		}
-	}
 }

@@ -3,6 +3,7 @@ package process
 import (
 	"bufio"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
@@ -30,7 +31,7 @@ func TestWorkingFoldersFollowAProcess(t *testing.T) {
 	answers := bufio.NewReader(out)
 	for range 2 {
 		folder, _ := filepath.EvalSymlinks(t.TempDir())
-		visited = append(visited, folder)
+		visited = append(visited, folder, folder+"-renamed")
 		before := cpuTime(shell.Process.Pid)
 		fmt.Fprintln(in, folder)
 		if _, err := answers.ReadString('\n'); err != nil {
@@ -40,7 +41,10 @@ func TestWorkingFoldersFollowAProcess(t *testing.T) {
 			runtime.Gosched()
 		}
 		expect(folder)
-		expect(folder)
+		if err := os.Rename(folder, folder+"-renamed"); err != nil {
+			t.Fatal(err)
+		}
+		expect(folder + "-renamed")
 	}
 	in.Close()
 	if err := shell.Wait(); err != nil {

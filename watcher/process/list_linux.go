@@ -21,7 +21,8 @@ func PIDs() (pids []int) {
 // process. The first may be those of threads, or of nothing.
 func NewestFirst(yield func(pid int) bool) {
 	const newest = 32
-	last := lastPID()
+	load, _ := os.ReadFile("/proc/loadavg")
+	last, _ := strconv.Atoi(string(bytes.TrimSpace(load[bytes.LastIndexByte(load, ' ')+1:])))
 	for pid := last; pid > max(last-newest, 0); pid-- {
 		if !yield(pid) {
 			return
@@ -32,13 +33,6 @@ func NewestFirst(yield func(pid int) bool) {
 			return
 		}
 	}
-}
-
-// lastPID returns the pid that the kernel gave out last, or 0.
-func lastPID() int {
-	load, _ := os.ReadFile("/proc/loadavg")
-	last, _ := strconv.Atoi(string(bytes.TrimSpace(load[bytes.LastIndexByte(load, ' ')+1:])))
-	return last
 }
 
 func listProc() (pids []int, err error) {

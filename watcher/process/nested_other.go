@@ -29,4 +29,3 @@ func MayHaveOuterProc(int, int) bool { return false }
 func Root(int) string { return "" }
 
 func cpuTime(int) time.Duration { return 0 }
-func lastPID() int              { return 0 }
