@@ -229,8 +229,8 @@ func (s *session) safetyPass() {
 	}
 }
 
-// stop finishes what is under way, within a limit. It leaves behind only a worker
-// whose filesystem hangs, and a write to a reader that has stalled.
+// stop finishes what is under way, within a limit. It leaves behind only a call
+// to a filesystem that hangs, and a write to a reader that has stalled.
 func (s *session) stop() {
 	s.safety.Stop()
 	s.cancelMounts()
@@ -254,7 +254,7 @@ func (s *session) stop() {
 	s.delivery.Close()
 	s.owners.Close()
 	s.group.Close()
-	state.StopSyncing()
+	state.StopSyncing(flushTime)
 }
 
 func (s *session) flush(limit time.Duration) {

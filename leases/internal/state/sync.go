@@ -2,22 +2,25 @@ package state
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 // syncDelay spares the disk the notes of owners that do not last.
 const syncDelay = time.Second
 
+var unsynced struct {
+	sync.Mutex
+	names []string
+	timer *time.Timer // nil unless a sync is due
+}
+
 var (
-	unsynced struct {
-		sync.Mutex
-		names []string
-		timer *time.Timer // nil unless a sync is due
-	}
-	syncing sync.Mutex // held by syncDue
+	syncing = make(chan struct{}, 1) // full while syncDue runs
+	stops   atomic.Int64             // calls of StopSyncing so far
 )
 
-// syncSoon has a note outlast a power cut that empties its record.
+// syncSoon syncs a note, so that it outlasts a power cut which empties its record.
 func syncSoon(name string) {
 	unsynced.Lock()
 	defer unsynced.Unlock()
@@ -27,40 +30,35 @@ func syncSoon(name string) {
 	}
 }
 
-func syncDue() {
-	syncing.Lock()
-	defer syncing.Unlock()
-	unsynced.Lock()
-	due := len(unsynced.names)
-	unsynced.timer = nil
-	unsynced.Unlock()
-	for range due {
-		name, ok := nextUnsynced()
-		if !ok {
-			return
-		}
-		noteFiles().Sync(name)
-	}
-}
-
-func nextUnsynced() (name string, ok bool) {
+func takeUnsynced() (names []string) {
 	unsynced.Lock()
 	defer unsynced.Unlock()
-	if len(unsynced.names) == 0 {
-		return "", false
-	}
-	name, unsynced.names = unsynced.names[0], unsynced.names[1:]
-	return name, true
-}
-
-// StopSyncing leaves the notes that are not yet synced to the kernel, and returns once none is open.
-func StopSyncing() {
-	unsynced.Lock()
 	if unsynced.timer != nil {
 		unsynced.timer.Stop()
 	}
-	unsynced.names, unsynced.timer = nil, nil
-	unsynced.Unlock()
-	syncing.Lock()
-	defer syncing.Unlock()
+	names, unsynced.names, unsynced.timer = unsynced.names, nil, nil
+	return names
+}
+
+func syncDue() {
+	syncing <- struct{}{}
+	defer func() { <-syncing }()
+	before := stops.Load()
+	for _, name := range takeUnsynced() {
+		if stops.Load() == before {
+			noteFiles().Sync(name)
+		}
+	}
+}
+
+// StopSyncing leaves all of this process's unsynced notes for the kernel to write in its own
+// time. It waits, up to the limit, for the one that is being synced.
+func StopSyncing(limit time.Duration) {
+	takeUnsynced()
+	stops.Add(1)
+	select {
+	case syncing <- struct{}{}:
+		<-syncing
+	case <-time.After(limit):
+	}
 }
