@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/leasereap/leasereap/leases"
 	"github.com/leasereap/leasereap/leases/formats"
 	"github.com/leasereap/leasereap/leases/internal/git"
 	"github.com/leasereap/leasereap/leases/internal/lifecycle"
@@ -105,10 +106,18 @@ func (q Query) Open() (*Record, error) {
 
 // Judge opens the record for its verdict. Only an unknown one gets its blockers too, which takes longer.
 func (q Query) Judge() (Diagnosis, error) {
-	// Finding every project takes longer than all the rest, and is needless for a record that has a source.
+	// Finding every project takes longer than all the rest, and cannot undo a confirmed owner.
 	if slices.ContainsFunc(q.Configured, func(s reaper.Source) bool { return source.Spec(s).Spells(q.Path) }) {
-		q.Configured = slices.DeleteFunc(slices.Clone(q.Configured), func(s reaper.Source) bool { return s.InProjects })
+		placed := q
+		placed.Configured = slices.DeleteFunc(slices.Clone(q.Configured), func(s reaper.Source) bool { return s.InProjects })
+		if d, err := placed.judge(); err == nil && d.Verdict().Reason == leases.Confirmed {
+			return d, nil
+		}
 	}
+	return q.judge()
+}
+
+func (q Query) judge() (Diagnosis, error) {
 	r, err := q.Open()
 	if err != nil {
 		return Diagnosis{}, err

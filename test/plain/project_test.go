@@ -141,3 +141,22 @@ func TestABareNameIsAFormatAndADottedOneAFolder(t *testing.T) {
 	suite.WantReclaimed(t, cli.Sweep("rails").Exits(0).Events(), server, suite.ReclaimedMissing)
 	suite.WantKept(t, lease.Path)
 }
+
+func TestCheckCountsAnOwnerThatOnlyAProjectsSourceFinds(t *testing.T) {
+	t.Parallel()
+	cli, live := rig.NewCLI(t).VouchingOnWindows(), rig.StartOwner(t)
+	suite.Configure(t, cli, "defaults = true\n"+suite.ProjectFormats+`
+[format.second]
+kind = "file"
+match = ["*.pid"]
+pid = { line = 2 }
+
+[[source]]
+format = "second"
+path = "~/work/var/run"
+`)
+	path := suite.Put(t, cli.Path("work/var/run/a.pid"), suite.PIDLine(live.Identity)+suite.PIDLine(rig.DeadOwner(t)))
+	cli.Run(suite.Judged(cli, "check", path)...).Exits(1)
+	suite.AgentIn(t, cli, "work", live.Identity)
+	cli.Run(suite.Judged(cli, "check", path)...).Exits(0)
+}
