@@ -58,6 +58,9 @@ The exit code is 1 if the time runs out.
 
 func waitFor(ctx context.Context, q records.Query, args []string) error {
 	r, err := q.OpenAny()
+	if none, ok := errors.AsType[records.NoRecordError](err); ok && !none.Missing() {
+		output.Say("not waiting: " + none.Error())
+	}
 	if err != nil {
 		return err
 	}

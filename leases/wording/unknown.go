@@ -97,7 +97,7 @@ func NoRecord(path string, found NonRecord) string {
 	case found == BrokenJSON:
 		return path + " is no record that we can read: it starts as JSON, but is not valid JSON"
 	case found == NoPID:
-		return path + " is no record of a known format: we find no pid in it, written as a whole number"
+		return path + " is no record of a known format: it has no pid where we look for one, or that is no whole number"
 	case found == FolderOfRecords:
 		return path + " is a folder, and no record of a known format; 'leasereap scan' on it lists the records in it"
 	case found == OtherFolder:

@@ -18,7 +18,7 @@ func Partial(r leases.Record, f leases.Facts) bool {
 }
 
 // Claimable reports whether the sidecars of two containers could both confirm the record.
-// One that confirms it then has to claim it: see leases.Facts's Claimed.
+// One that confirms it then has to claim it: see leases.Facts's Claim.
 func Claimable(r leases.Record, site leases.Site) bool {
 	return site.Exposed() && r.Owner.Start.OS == site.Kernel() && r.Owner.Namespace == ""
 }

@@ -19,7 +19,8 @@ func (s *step) judgeAgain() {
 
 func (s *step) gather() {
 	s.enter(Judging)
-	// A sweep that writes notes would search whatever it gathered first.
+	// A note lists the owners in containers too, so a sweep that writes notes always searches. It
+	// searches first, and so looks at the pids only once.
 	if s.policy.Once && s.policy.Notes && s.Owner.PID != 0 && s.Owner.Namespace == "" {
 		s.do(Action{Kind: Search})
 		return

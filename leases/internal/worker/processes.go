@@ -31,7 +31,7 @@ func (w *Worker) look(r *record, survey leases.Facts) {
 	w.facts = new(w.shared.Processes.Gather(r.Record.Record, survey, r.History))
 }
 
-func (r *record) recordedOwner() process.Identity {
+func (r *record) ownerIdentity() process.Identity {
 	return process.Identity{PID: r.Owner.PID, Start: r.Owner.Start.Value}
 }
 
@@ -54,7 +54,7 @@ func (r *record) ifOwnerRuns(facts leases.Facts) *leases.Facts {
 // confirm settles the usual new record, whose one owner lives, with one look at the
 // process where gathering and then pinning take two. It reports whether it did.
 func (w *Worker) confirm(r *record, survey leases.Facts) bool {
-	id := r.recordedOwner()
+	id := r.ownerIdentity()
 	if w.shared.Once || r.Verdict.State != "" || w.pinned[id] != nil {
 		return false
 	}
@@ -230,7 +230,7 @@ func (w *Worker) completeEvidence(r *record) {
 	if s := &w.searches; r.State == lifecycle.Judging && r.search == s.count {
 		survey := w.survey(r)
 		w.facts = nil
-		if slices.Contains(r.pins, r.recordedOwner()) { // its exit would be heard, so it needs no second look
+		if slices.Contains(r.pins, r.ownerIdentity()) { // its exit would be heard, so it needs no second look
 			w.facts = r.ifOwnerRuns(survey)
 		}
 		if w.facts == nil {
