@@ -18,7 +18,7 @@ import (
 // lock it keeps until it has had its turn, has given up or has died. So each waits for the lock of
 // the draft before its own. The queue only saves work: the rename still decides who gets the lease.
 
-// queuePoll is how soon a waiter passes one before it that has been stopped.
+// queuePoll is how often a waiter checks whether it has to pass one before it that has been stopped.
 const queuePoll = time.Second
 
 // draftPrefix starts the names of the drafts for this lease.
@@ -55,20 +55,21 @@ func (s *leaseSlot) awaitTurn(ctx context.Context, d *draft) bool {
 	return false
 }
 
-// awaitUnlock closes the file. It also returns if the lease is free, or has no lock, when it polls.
+// awaitUnlock closes the file. It also returns if the lease is free, or has no lock, at two polls
+// in a row. One is not enough, since the lease is free for a moment between any two holders.
 func (s *leaseSlot) awaitUnlock(ctx context.Context, file dirfd.File) {
-	unlocked, poll := waiter.Unlocked(file), time.NewTicker(queuePoll)
-	defer poll.Stop()
-	for {
+	unlocked := waiter.Unlocked(file)
+	for freePolls := 0; freePolls < 2; {
 		select {
 		case <-unlocked:
 			return
 		case <-ctx.Done():
 			return
-		case <-poll.C:
-			if s.folder.Lock(lockedEntry(s.name)) != leases.Held {
-				return
-			}
+		case <-time.After(queuePoll):
+		}
+		freePolls++
+		if s.folder.Lock(lockedEntry(s.name)) == leases.Held {
+			freePolls = 0
 		}
 	}
 }

@@ -141,22 +141,32 @@ func TestHoldServesWaitersInTurnAndPassesAStoppedOne(t *testing.T) {
 	}
 	holder := hold("echo up; exec cat")
 	holder.Line()
+	awaitedFile := func(waiter *rig.Job) string {
+		locks, _ := os.ReadFile("/proc/locks")
+		if found := regexp.MustCompile(fmt.Sprintf(`-> FLOCK +ADVISORY +READ +%d (\S+)`, waiter.Pid)).FindSubmatch(locks); found != nil {
+			return string(found[1])
+		}
+		return ""
+	}
 	var waiters []*rig.Job
-	for i := range 5 {
+	var awaited [5]string
+	for i := range awaited {
 		waiters = append(waiters, hold(fmt.Sprint("echo ", i, " >>order")))
 		rig.Eventually(t, "it to wait for a lock", func() bool {
-			locks, _ := os.ReadFile("/proc/locks")
-			return regexp.MustCompile(fmt.Sprintf(`-> FLOCK +ADVISORY +READ +%d `, waiters[i].Pid)).Match(locks)
+			awaited[i] = awaitedFile(waiters[i])
+			return awaited[i] != ""
 		})
 	}
 	waiters[1].Kill()
+	rig.Eventually(t, "the next to take its place", func() bool { return awaitedFile(waiters[2]) == awaited[1] })
 	rig.Must(t, waiters[3].Signal(syscall.SIGSTOP))
+	rig.Eventually(t, "it to stop", func() bool { return awaitedFile(waiters[3]) == "" })
 	holder.End().Exits(0)
-	waiters[4].Wait().Exits(0)
-	rig.Must(t, waiters[3].Signal(syscall.SIGCONT))
-	for _, i := range []int{0, 2, 3} {
+	for _, i := range []int{0, 2, 4} {
 		waiters[i].Wait().Exits(0)
 	}
+	rig.Must(t, waiters[3].Signal(syscall.SIGCONT))
+	waiters[3].Wait().Exits(0)
 	order, err := os.ReadFile(cli.Path("order"))
 	if got := strings.Fields(string(order)); err != nil || slices.Index(got, "0") > slices.Index(got, "2") || len(got) != 4 || got[3] != "3" {
 		t.Errorf("they ran in the order %q: %v", got, err)
