@@ -265,7 +265,6 @@ func (f *fakeProcesses) Gather(r leases.Record, survey leases.Facts, h lifecycle
 }
 
 func (w *world) gather(r leases.Record, facts leases.Facts, h lifecycle.History) leases.Facts {
-	facts.Clock.DriftKnown = true
 	h.AddTo(&facts)
 	if !h.Exited {
 		for o := range r.Owners() {
@@ -290,6 +289,7 @@ func (w *world) inspect(facts *leases.Facts, r leases.Record, h lifecycle.Histor
 	}
 	seen := leases.Process{PID: pid, Outer: outer, Hidden: p.hidden, Pinned: pinned}
 	if !p.hidden {
+		facts.Clock.DriftKnown = true
 		seen.Start, seen.Started, seen.OuterProc, seen.Namespace = p.start, p.started, p.outerProc, p.namespace.number
 		seen.MayWrite = (whoWrote || facts.Removal == leases.SeenOnly) && facts.User == p.user && p.mayHaveWritten(r)
 	}
