@@ -39,6 +39,7 @@ func (w *Worker) act(a lifecycle.Action) {
 }
 
 func (w *Worker) read(r *record) {
+	r.search = 0 // only a search that begins after this read can count
 	e, terms, err := w.folder.Read(r.Name)
 	// A directory is read again once its watch has begun, or an edit between the two
 	// would be missed. Each read renews the watch: the name may be a new directory's.

@@ -12,7 +12,6 @@ import (
 // This file has the actions and inputs that concern processes.
 
 func (w *Worker) gather(r *record) {
-	r.search = 0
 	survey := w.survey(r)
 	if !w.confirm(r, survey) {
 		w.look(r, survey)
@@ -192,8 +191,11 @@ type searches struct {
 // searchBatch is how many records may wait before the rest of the queue has been read.
 const searchBatch = 1 << 12
 
+// add does nothing for a record that waits already: an exit since its read leaves that search valid.
 func (s *searches) add(r *record) {
-	r.search, s.waiting = s.count+1, append(s.waiting, r)
+	if r.search == 0 {
+		r.search, s.waiting = s.count+1, append(s.waiting, r)
+	}
 }
 
 func (s *searches) used(r *record) {
@@ -228,6 +230,7 @@ func (w *Worker) queueEvidence(result Search) {
 // completeEvidence gathers again, unless the record has moved on since it asked.
 func (w *Worker) completeEvidence(r *record) {
 	if s := &w.searches; r.State == lifecycle.Judging && r.search == s.count {
+		r.search = 0
 		survey := w.survey(r)
 		w.facts = nil
 		if slices.Contains(r.pins, r.ownerIdentity()) { // its exit would be heard, so it needs no second look
