@@ -10,7 +10,7 @@ import (
 	"github.com/leasereap/leasereap/test/internal/suite"
 )
 
-// leaveTombstones fills a folder with more unreported reclaims than the 16,384
+// leaveTombstones fills a folder with more unreported reclaims than the 4,096
 // events that a sidecar keeps in memory. It is for an isolated test: the folder
 // is a tmpfs, since on a slow disk the deletes alone would last until the safety pass.
 // The records are pid files: deleting as many directories overflows the sidecar's

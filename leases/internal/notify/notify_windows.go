@@ -1,13 +1,11 @@
 package notify
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path/filepath"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
@@ -32,16 +30,14 @@ var errTooMany = fmt.Errorf("we watch at most %d folders", maxWatchers)
 // Notifier ends its watchers.
 type Notifier struct {
 	refused func(error)
-	// atClose runs a function at Close, unless stop is called first.
-	atClose  func(func()) (stop func() bool)
-	close    func()
-	watchers atomic.Int32
+
+	mu   sync.Mutex
+	ends map[*fsnotify.Watcher]func() // nil once closed
 }
 
 // New returns a Notifier. refused hears of each watch that the system turns down.
 func New(refused func(error)) *Notifier {
-	ctx, cancel := context.WithCancel(context.Background())
-	return &Notifier{refused: refused, close: cancel, atClose: func(end func()) func() bool { return context.AfterFunc(ctx, end) }}
+	return &Notifier{refused: refused, ends: map[*fsnotify.Watcher]func(){}}
 }
 
 // Watch serves only Contents. A watch keeps a handle on its folder, which on a
@@ -58,28 +54,41 @@ func (n *Notifier) Watch(dir string, interest Interest, _ string, handle Handler
 		return nil, err
 	}
 	go passOn(watcher, filepath.Clean(dir), handle)
-	n.watchers.Add(1)
 	end := sync.OnceFunc(func() {
-		n.watchers.Add(-1)
-		closed := make(chan struct{})
-		go func() {
-			_ = watcher.Close()
-			close(closed)
-		}()
-		select {
-		case <-closed:
-		case <-time.After(closeTime):
-		}
+		closeWatcher(watcher)
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		delete(n.ends, watcher)
 	})
-	stop := n.atClose(end)
-	return func() {
-		_ = stop()
+	n.mu.Lock()
+	closed := n.ends == nil
+	if !closed {
+		n.ends[watcher] = end
+	}
+	n.mu.Unlock()
+	if closed {
 		end()
-	}, nil
+	}
+	return end, nil
+}
+
+func closeWatcher(watcher *fsnotify.Watcher) {
+	closed := make(chan struct{})
+	go func() {
+		_ = watcher.Close()
+		close(closed)
+	}()
+	select {
+	case <-closed:
+	case <-time.After(closeTime):
+	}
 }
 
 func (n *Notifier) newWatcher(dir string) (*fsnotify.Watcher, error) {
-	if n.watchers.Load() >= maxWatchers {
+	n.mu.Lock()
+	watchers := len(n.ends)
+	n.mu.Unlock()
+	if watchers >= maxWatchers {
 		return nil, errTooMany
 	}
 	folder, err := dirfd.Open(dir) // unlike fsnotify, it counts a folder that is being deleted as missing
@@ -125,8 +134,18 @@ func passOn(watcher *fsnotify.Watcher, dir string, handle Handler) {
 // Flush has nothing to do: only watches on parents need it.
 func (*Notifier) Flush() {}
 
-// Close ends every watch.
-func (n *Notifier) Close() { n.close() }
+// Close ends every watch, and waits for that: a folder with a watch on it cannot be deleted.
+func (n *Notifier) Close() {
+	n.mu.Lock()
+	ends := n.ends
+	n.ends = nil
+	n.mu.Unlock()
+	var ending sync.WaitGroup
+	for _, end := range ends {
+		ending.Go(end)
+	}
+	ending.Wait()
+}
 
 // Prefer does nothing, as there is no limit on watches to share here.
 func (*Notifier) Prefer(string) (done func()) { return func() {} }
