@@ -47,10 +47,10 @@ type Input struct {
 	Witnessed bool
 	// Partial marks Evidence that a process in a container could add to.
 	Partial bool
-	// OthersGo marks a Busy database from which another row has just been removed. It is
-	// in heavy use, and not locked for good.
-	OthersGo bool
-	Exit     *process.Exit // Exited
+	// OtherRowRemoved marks a Busy database from which another row has just been removed.
+	// It is in heavy use, and not locked for good.
+	OtherRowRemoved bool
+	Exit            *process.Exit // Exited
 	// Gone had exited before they could be Pinned, and Unpinned could not be for
 	// another reason.
 	Gone, Unpinned []process.Identity

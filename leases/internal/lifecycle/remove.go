@@ -105,7 +105,7 @@ func (s *step) readSuccessor() {
 }
 
 func (s *step) waitForGuard() {
-	if s.retry.Waited(s.now) < Patience || s.in.OthersGo {
+	if s.retry.Waited(s.now) < Patience || s.in.OtherRowRemoved {
 		s.await(s.retry.Next(s.now, BusyRetry))
 		return
 	}

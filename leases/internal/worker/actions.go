@@ -115,7 +115,7 @@ func (w *Worker) finishCapture(r *record, t store.Tombstone, err error) {
 	wasNamed := r.State == lifecycle.Removing
 	if in.Kind == lifecycle.Busy {
 		_, whole := errors.AsType[store.WholeError](err)
-		in.OthersGo = whole && w.now.Sub(w.lastCapture) < lifecycle.Patience
+		in.OtherRowRemoved = whole && w.now.Sub(w.lastCapture) < lifecycle.Patience
 		w.result = new(in)
 		return
 	}
